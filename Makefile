@@ -1,0 +1,50 @@
+# Every target sets up what it needs, in .venv and .tools. Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo test test-slow lint generate check-generated bench constraints
+
+demo: .venv/.server
+	$(BIN)/python examples/demo.py
+
+test: .venv/.dev
+	$(BIN)/python -m pytest -n 2
+
+test-slow: .venv/.dev
+	$(BIN)/python -m pytest -m slow --timeout 900
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: .venv/.dev .tools/protoc/.ready
+	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python
+
+check-generated: .venv/.dev .tools/protoc/.ready
+	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python --check
+
+bench: .venv/.dev
+	$(BIN)/python benchmarks/run.py
+
+# Pins what .venv holds now, after `pip install --upgrade` there.
+constraints: .venv/.dev
+	$(BIN)/python -m pip freeze --exclude-editable --exclude setuptools | grep == > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tensorwire needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.server .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[$*]'
+	@touch $@
+
+# Stubs from this old generator load on protobuf 4.25 and everything since. It needs a
+# protobuf of its own, and Python 3.12 or older.
+.tools/protoc/.ready:
+	$(PYTHON) -m venv .tools/protoc
+	.tools/protoc/bin/python -m pip install --quiet --disable-pip-version-check grpcio-tools==1.62.3 'setuptools<80'
+	@touch $@

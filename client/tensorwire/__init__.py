@@ -1,0 +1,20 @@
+"""NumPy on a GPU that is somewhere else.
+
+Call `connect`, then use this module as an array namespace. Ops are queued and run on the server;
+only reading a value waits.
+"""
+
+from tensorwire import errors as errors
+from tensorwire import linalg as linalg
+from tensorwire import nn as nn
+from tensorwire._array import Array as Array
+from tensorwire._constants import *  # noqa: F403
+from tensorwire._device import Device as Device
+from tensorwire._functions import asarray as asarray
+from tensorwire._functions import astype as astype
+from tensorwire._functions import lookup as lookup
+from tensorwire._functions import publish as publish
+from tensorwire._functions import synchronize as synchronize
+from tensorwire._generated.main import *  # noqa: F403
+from tensorwire._session import Session as Session
+from tensorwire._session import connect as connect

@@ -1,0 +1,238 @@
+"""The array: a tensor on the server, with NumPy's operators and indexing."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike as HostArrayLike
+from numpy.typing import DTypeLike, NDArray
+
+from tensorwire._device import Device
+from tensorwire._dispatch import call
+from tensorwire._tensors import Handle, download
+from tensorwire_api import dtypes, errors
+from tensorwire_api.declare import Op
+from tensorwire_api.ops import creation, elementwise, indexing, linalg, manipulation, memory
+
+ArrayLike: TypeAlias = "Array | HostArrayLike"
+_Operator: TypeAlias = Callable[["Array", Any], "Array"]
+
+_OPERANDS = (Handle, bool, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+
+
+def _has_its_own_say(other: Any) -> bool:
+    """Whether `other` is of a foreign class, such as a labelled array, that gets to try first."""
+    return not isinstance(other, _OPERANDS) and type(other).__module__ != "builtins"
+
+
+def _forward(op: Op) -> _Operator:
+    def method(self: Array, other: Any) -> Any:
+        if type(other) is not Array and type(other) is not float and _has_its_own_say(other):
+            return NotImplemented
+        return call(Array, op, (self, other))
+
+    return method
+
+
+def _reflected(op: Op) -> _Operator:
+    def method(self: Array, other: Any) -> Any:
+        return call(Array, op, (other, self))
+
+    return method
+
+
+def _in_place(op: Op) -> _Operator:
+    def method(self: Array, other: Any) -> Any:
+        return call(Array, op, (self, other), {"out": self})
+
+    return method
+
+
+def _equality(op: Op) -> Any:
+    def method(self: Array, other: Any) -> Any:
+        return call(Array, op, (self, other)) if isinstance(other, _OPERANDS) else NotImplemented
+
+    return method
+
+
+def _unary(op: Op) -> Callable[[Array], Array]:
+    def method(self: Array) -> Any:
+        return call(Array, op, (self,))
+
+    return method
+
+
+def _three(op: Op) -> tuple[_Operator, _Operator, _Operator]:
+    return _forward(op), _reflected(op), _in_place(op)
+
+
+class Array(Handle):
+    """A tensor on a server. Ops on it are queued; only reading a value waits.
+
+    Make one with `asarray`, `zeros` and the like.
+    """
+
+    __slots__ = ()
+    __array_priority__ = 100  # so that NumPy's operators defer to ours
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return self._spec.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements."""
+        return self._spec.dtype
+
+    @property
+    def device(self) -> Device:
+        """Where ops on this array run."""
+        device: Device = self._spec.device
+        return device
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._spec.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._spec.size
+
+    @property
+    def T(self) -> Array:  # noqa: N802
+        """A view with the axes in reverse order."""
+        return self._run(manipulation.permute_dims, tuple(range(self.ndim))[::-1])
+
+    @property
+    def mT(self) -> Array:  # noqa: N802
+        """A view with the last two axes swapped."""
+        return self._run(manipulation.matrix_transpose)
+
+    def sync(self, device: Device | str) -> Array:
+        """Make the copy on `device` current, and return an array there that shares the storage."""
+        return self._run(memory.sync, device)
+
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
+        """An independent copy on `device`."""
+        if stream is not None:
+            raise errors.InvalidValueError("to_device: a session has one stream; leave stream out")
+        return self._run(memory.to_device, device)
+
+    def release(self, device: Device | str, *, discard: bool = False) -> None:
+        """Drop the storage's copy on `device`. This waits.
+
+        The last current copy is dropped only with `discard`, which leaves it uninitialized.
+        """
+        call(Array, memory.release, (self, device), {"discard": discard})
+
+    def clear_error(self) -> None:
+        """Remove the mark that a failed write left, so that the earlier values can be read."""
+        call(Array, memory.clear_error, (self,))
+
+    def astype(self, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
+        """A copy as `dtype`; with `copy=False`, this array itself if it has that dtype."""
+        if not copy and dtypes.as_dtype(dtype) == self.dtype:
+            return self
+        return self._run(creation.astype, dtype)
+
+    def _run(self, op: Op, *arguments: Any, **settings: Any) -> Array:
+        result: Array = call(Array, op, (self, *arguments), settings)
+        return result
+
+    def __getitem__(self, index: Any) -> Array:
+        result: Array = call(Array, indexing.getitem, (self, index))
+        return result
+
+    def __setitem__(self, index: Any, value: ArrayLike) -> None:
+        call(Array, indexing.setitem, (self, index, value))
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise errors.SignatureError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise errors.InvalidValueError("a download always copies, so copy=False cannot be met")
+        return np.asarray(download(self), dtype)
+
+    def _element(self, wanted: str) -> Any:
+        if self.size != 1:
+            raise errors.ShapeError(
+                "only an array of one element converts to {type}, and this has shape {shape}",
+                type=wanted,
+                shape=self.shape,
+            )
+        if self.dtype in dtypes.COMPLEX and wanted in ("int", "float"):
+            raise errors.DTypeError(
+                "{dtype} does not convert to {type}", dtype=self.dtype, type=wanted
+            )
+        return download(self).item()
+
+    def __bool__(self) -> bool:
+        return bool(self._element("bool"))
+
+    def __int__(self) -> int:
+        return int(self._element("int"))
+
+    def __float__(self) -> float:
+        return float(self._element("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._element("complex"))
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype not in dtypes.INTEGER:
+            raise errors.DTypeError(
+                "only a 0-d integer array is an index, and this is {dtype} with shape {shape}",
+                dtype=self.dtype,
+                shape=self.shape,
+            )
+        return operator.index(self._element("int"))
+
+    def __repr__(self) -> str:
+        return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device.name!r})"
+
+    def __copy__(self) -> Array:
+        return self._run(creation.copy)
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self._run(creation.copy)
+
+    __add__, __radd__, __iadd__ = _three(elementwise.add)
+    __sub__, __rsub__, __isub__ = _three(elementwise.subtract)
+    __mul__, __rmul__, __imul__ = _three(elementwise.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _three(elementwise.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _three(elementwise.floor_divide)
+    __mod__, __rmod__, __imod__ = _three(elementwise.remainder)
+    __pow__, __rpow__, __ipow__ = _three(elementwise.pow_)
+    __and__, __rand__, __iand__ = _three(elementwise.bitwise_and)
+    __or__, __ror__, __ior__ = _three(elementwise.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _three(elementwise.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _three(elementwise.bitwise_left_shift)
+    __rshift__, __rrshift__, __irshift__ = _three(elementwise.bitwise_right_shift)
+    __matmul__, __rmatmul__ = _forward(linalg.matmul), _reflected(linalg.matmul)
+    __lt__, __le__ = _forward(elementwise.less), _forward(elementwise.less_equal)
+    __gt__, __ge__ = _forward(elementwise.greater), _forward(elementwise.greater_equal)
+    __eq__, __ne__ = _equality(elementwise.equal), _equality(elementwise.not_equal)
+    __neg__, __pos__ = _unary(elementwise.negative), _unary(elementwise.positive)
+    __abs__, __invert__ = _unary(elementwise.abs_), _unary(elementwise.bitwise_invert)
+
+    def __imatmul__(self, other: Any) -> Array:  # type: ignore[misc]
+        product = self._run(linalg.matmul, other)
+        if product.shape != self.shape:
+            raise errors.ShapeError(
+                "matmul: cannot write shape {result} into {shape}",
+                result=product.shape,
+                shape=self.shape,
+            )
+        if not dtypes.can_cast(product.dtype, self.dtype, same_kind=True):
+            raise errors.in_op(elementwise.cannot_write(product.dtype, self.dtype), "matmul")
+        self[...] = product
+        return self

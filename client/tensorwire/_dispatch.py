@@ -1,0 +1,227 @@
+"""From a call of an op to a record in a session's queue.
+
+The first call with some specs and settings runs the declaration and encodes a template. Later ones
+find that plan in the session's cache, and only append their ids and scalars to the queue.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorwire import _arguments, _sites
+from tensorwire._arguments import UnusualError, flatten_index, flatten_operand, setting_key
+from tensorwire._device import Device
+from tensorwire._queue import NAMED_WRITE
+from tensorwire._session import Session, default_session
+from tensorwire._tensors import H, Handle, spec_in, upload
+from tensorwire_api import dtypes, errors, limits, templates
+from tensorwire_api.argtypes import Role
+from tensorwire_api.declare import Call, Op
+from tensorwire_api.signature import Parameter
+from tensorwire_api.spec import View
+
+_PLAN_WORDS = 50_000  # the cache is emptied when its keys and results add up to this
+_SETTING, _TEXT, _DEVICE, _INDEX = Role.SETTING, Role.TEXT, Role.DEVICE, Role.INDEX
+
+
+class _Plan:
+    """What is the same for every call with one key."""
+
+    __slots__ = ("bases", "plain", "single", "specs", "template", "waits", "written")
+
+    def __init__(self, call: Call, names: Sequence[str], session: Session) -> None:
+        device = session._device(call.target) if call.target or not call.device else call.device
+        self.template = templates.encode(call, names)
+        limits.TEMPLATE_BYTES.check(len(self.template) + 8)
+        self.specs = [session._intern(result, device) for result in call.results]
+        self.bases = [each.base.slot if isinstance(each, View) else None for each in call.results]
+        self.written = None if call.write is None else call.write.target.slot
+        self.single = call.single
+        self.waits = call.waits or session._eager
+        self.plain = self.single and self.written is None and not self.waits
+        """Whether the call just queues one result."""
+
+
+def call(
+    kind: type[H], op: Op, values: Sequence[Any], named: Mapping[str, Any] | None = None
+) -> Any:
+    """Queue an op, and return its results as `kind`. This is the hot path of every op."""
+    parameters: Sequence[Parameter] = op.signature.positional
+    key: list[Any] = [op]
+    if named or len(values) > len(parameters):
+        names = tuple(named or ())
+        parameters = _arranged(op, len(values), names) or _refuse(op, values, named or {})
+        values = (*values, *named.values()) if named else values
+        key.append(parameters)
+    record: list[Any] = [None, _sites.here()]
+    operands: list[Any] = []
+    session = None
+    try:
+        for parameter, value in zip(parameters, values):  # noqa: B905 (defaults are left out)
+            role = parameter.role
+            if role is _SETTING or role is _TEXT:
+                key.append(setting_key(value))
+            elif role is _INDEX:
+                flatten_index(kind, value, key, record, operands)
+            elif role is _DEVICE:
+                is_device = isinstance(value, Device)
+                session = value.session if is_device else session
+                key.append(value if is_device else setting_key(value))
+            elif type(value) is kind:
+                spec = value._spec
+                session = spec.device.session
+                key.append(spec)
+                record.append(value._id)
+                operands.append(value)
+            else:
+                flatten_operand(kind, parameter, value, key, record, operands)
+    except UnusualError:
+        return _call_converted(kind, op, parameters, values)
+    except errors.Error as error:
+        raise errors.in_op(error, op.name) from None
+    if session is None:
+        session = _device_of(operands).session
+    plan = session._plans.get(tuple(key)) or _plan(session, op, parameters, values, key)
+    record[0] = plan.template
+    queue = session._queue
+    queue.ops += 1
+    if plan.plain:
+        record.append(id_ := session._next_id())
+        queue.records.append(record)
+        result: Any = kind(id_, plan.specs[0])
+        if (base := plan.bases[0]) is not None:
+            result._named = operands[base]._named or operands[base]._name_cell()
+    else:
+        result = _queue_other(kind, session, plan, record, operands)
+    if queue.ops >= queue.due:
+        session._link.nudge(session._timeout)
+    return result
+
+
+def _queue_other(
+    kind: type[H], session: Session, plan: _Plan, record: list[Any], operands: list[Any]
+) -> Any:
+    """Queue an op that writes, waits, or has several results or none."""
+    ids = [session._next_id() for _ in plan.specs]
+    record += ids
+    if plan.waits:
+        outcome = session._send(record, outcome={"ids": ids})
+    else:
+        session._queue.records.append(record)
+    results = [kind(id_, spec) for id_, spec in zip(ids, plan.specs, strict=True)]
+    for result, base in zip(results, plan.bases, strict=True):
+        if base is not None:
+            result._named = operands[base]._name_cell()
+    if plan.waits:
+        for result, contents in zip(results, session._wait(outcome).tensors, strict=True):
+            result._spec = spec_in(session, contents)
+    if plan.written is not None:
+        target = operands[plan.written]
+        if target._named and target._named[0]:
+            session._queue.records.append(NAMED_WRITE)
+        return target
+    return results[0] if plan.single else tuple(results)
+
+
+@functools.lru_cache(maxsize=1024)
+def _arranged(op: Op, count: int, names: tuple[str, ...]) -> tuple[Parameter, ...] | None:
+    return op.signature.arrange(count, names)
+
+
+def _refuse(op: Op, values: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    def shown(value: Any) -> Any:
+        return _arguments.placeholders(None, value, itertools.count())
+
+    raise op.signature.mismatch([*map(shown, values)], {n: shown(v) for n, v in named.items()})
+
+
+def _devices_in(values: Sequence[Any]) -> Iterator[Device]:
+    for value in values:
+        for item in value if isinstance(value, tuple | list) else (value,):
+            if isinstance(item, Handle):
+                yield item._spec.device
+            elif isinstance(item, Device):
+                yield item
+
+
+def _device_of(values: Sequence[Any]) -> Device:
+    return next(_devices_in(values), None) or default_session()._default_device
+
+
+def _call_converted(
+    kind: type[H], op: Op, parameters: Sequence[Parameter], values: Sequence[Any]
+) -> Any:
+    given = list(zip(parameters, values, strict=False))
+    device = _device_of(values)
+
+    def as_tensor(value: Any) -> H:
+        if isinstance(value, kind):
+            return value
+        host = to_host(value)
+        return upload(kind, host, dtypes.as_dtype(host.dtype), device)
+
+    try:
+        for parameter, value in given:
+            if parameter.role is _DEVICE and isinstance(value, str):
+                device = device.session._device(value)
+            elif parameter.role is Role.WRITTEN and not isinstance(value, kind | None):
+                _refuse(op, (), {p.name: v for p, v in given})
+        named = {p.name: _arguments.plain(p, value, as_tensor) for p, value in given}
+    except errors.Error as error:
+        raise errors.in_op(error, op.name) from None
+    return call(kind, op, (), named)
+
+
+def to_host(value: Any, dtype: dtypes.DType | None = None) -> NDArray[Any]:
+    """`numpy.asarray`, with typed errors."""
+    try:
+        return np.asarray(value, dtype)
+    except errors.Error:
+        raise
+    except OverflowError as error:
+        raise errors.InvalidValueError("{cause}", cause=error) from None
+    except TypeError as error:
+        raise errors.DTypeError("{cause}", cause=error) from None
+    except ValueError as error:
+        kind = errors.ShapeError if "sequence" in str(error) else errors.InvalidValueError
+        raise kind("{cause}", cause=error) from None
+
+
+def _plan(
+    session: Session, op: Op, parameters: Sequence[Parameter], values: Sequence[Any], key: list[Any]
+) -> _Plan:
+    slots = itertools.count()
+    arguments = {
+        parameter.name: _arguments.placeholders(parameter, value, slots)
+        for parameter, value in zip(parameters, values, strict=False)
+    }
+    try:
+        for device in _devices_in(values):
+            device.session._require_usable()
+            if device.session is not session:
+                raise errors.DeviceMismatchError(
+                    "{first} of the session with {first_address} and {second} of the session with "
+                    "{second_address} are in different sessions",
+                    first=device,
+                    first_address=device.session.address,
+                    second=next(d for d in _devices_in(values) if d.session is session),
+                    second_address=session.address,
+                )
+        session._require_usable()
+        plan = _Plan(op.infer(arguments), list(arguments), session)
+    except errors.Error as error:
+        raise errors.in_op(error, op.name) from None
+    session._plan_words += len(key) + len(plan.specs) + len(plan.template) // 8 + 8
+    if session._plan_words > _PLAN_WORDS:
+        session._plans.clear()
+        session._plan_words = 0
+    session._plans[tuple(key)] = plan
+    if session._link.failure is not None:  # it failed meanwhile, and the cache must stay empty
+        session._plans.clear()
+    return plan

@@ -1,0 +1,295 @@
+"""Sessions: connecting, waiting for the server, closing, and which session is the default."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import itertools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any, Self
+
+import grpc
+
+from tensorwire import _sites
+from tensorwire._device import Device, DeviceInfo
+from tensorwire._transport.channel import Channel
+from tensorwire._transport.link import Link
+from tensorwire._transport.private_server import PrivateServer
+from tensorwire_api import errors, status
+from tensorwire_api.addresses import Address, parse_address
+from tensorwire_api.argtypes import device_name
+from tensorwire_api.spec import Interner
+from tensorwire_api.v1 import service_pb2
+from tensorwire_api.v1 import session_pb2 as pb
+
+_CONNECT_SECONDS = 10.0
+_GOODBYE_SECONDS = 2.0
+_TRANSFER_TRIES = 1000
+
+_open: list[Session] = []  # the last is the default
+_connecting = threading.Lock()
+_inherited: list[Session] = []
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a session has done so far."""
+
+    ops: int
+    """Ops queued, counting each upload as one."""
+    round_trips: int
+    """Times that the program waited for the server."""
+    bytes_uploaded: int
+    bytes_downloaded: int
+
+
+class Session:
+    """A connection to a server, and the owner of the tensors made through it. See `connect`."""
+
+    def __init__(
+        self, address: Address, private: PrivateServer | None, timeout: float | None, eager: bool
+    ) -> None:
+        self._private, self._timeout, self._eager = private, timeout, eager
+        self._plans: dict[tuple[Any, ...], Any] = {}
+        self._plan_words = 0
+        self._intern = Interner()
+        self._next_id = itertools.count(1).__next__
+        self._round_trips = self._uploaded = self._downloaded = 0
+        self._closed = self._failure_reported = self._forked = False
+        self._channel = Channel(address)
+        may_return = private.is_running if private else lambda: True
+        # With no plans, every op takes the slow path, which is where a dead session is noticed.
+        self._link = Link(self._channel, self._plans.clear, may_return)
+        self._queue = self._link.queue
+        try:
+            opened = self._link.opened.result(timeout or _CONNECT_SECONDS)
+        except BaseException as error:
+            self._disconnect()
+            if type(error) is not TimeoutError:
+                raise
+            raise errors.UnavailableError(
+                "no tensorwire server answers at {address} within {timeout} s",
+                address=address,
+                timeout=timeout or _CONNECT_SECONDS,
+            ) from None
+        self._id = opened.session
+        self._devices = {name: Device(self, name) for name in opened.devices}
+        self._default_device = self._devices[opened.devices[0]]
+
+    @property
+    def address(self) -> str:
+        """Where the server listens, in the form that `connect` takes."""
+        return str(self._channel.address)
+
+    def stats(self) -> Stats:
+        """Counts of ops, waits and bytes. This does not wait."""
+        return Stats(self._queue.ops, self._round_trips, self._uploaded, self._downloaded)
+
+    def devices(self) -> list[DeviceInfo]:
+        """The server's devices, the default first, as they are after the ops queued so far."""
+        return [
+            DeviceInfo(
+                self,
+                each.name,
+                each.memory_used,
+                each.memory_total,
+                each.model,
+                each.compute_capability or None,
+                each.multiprocessors or None,
+                each.core_clock_khz or None,
+                each.memory_clock_khz or None,
+                each.ecc,
+                each.board_group if each.HasField("board_group") else None,
+            )
+            for each in self._ask(report_devices={}).devices
+        ]
+
+    def close(self) -> None:
+        """Run what is queued, free the session's tensors, and raise an error not yet reported."""
+        if self._closed or self._forked:
+            return
+        try:
+            dead = self._link.failure is not None
+            if not dead or (self._link.lost_work and not self._failure_reported):
+                self._ask(synchronize={})
+        finally:
+            self._leave()
+
+    def __enter__(self) -> Self:
+        self._require_usable()
+        _open.append(self)
+        _open.remove(self)  # its earlier place
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, _: object, traceback: TracebackType | None
+    ) -> None:
+        if kind is not None and issubclass(kind, KeyboardInterrupt):
+            self._leave()
+        with contextlib.suppress(*(errors.Error,) if kind else ()):
+            self.close()
+
+    def __repr__(self) -> str:
+        return f"<tensorwire.Session {self.address}{', closed' if self._closed else ''}>"
+
+    def _device(self, name: str | None) -> Device:
+        if name is None:
+            return self._default_device
+        found = self._devices.get(name) or self._devices.get(device_name(name))
+        if found is None:
+            raise errors.not_found("device", name, self._devices)
+        return found
+
+    def _require_usable(self) -> None:
+        if self._forked:
+            raise errors.PreconditionError(
+                "this session belongs to the parent process; after a fork, connect again, and "
+                "pass tensors by name with publish and lookup"
+            )
+        if self._closed:
+            raise errors.PreconditionError("the session is closed, and its tensors are gone")
+        if self._link.failure is not None:
+            self._failure_reported = True
+            raise errors.reworded(self._link.failure)
+
+    def _send(self, after: list[Any] | None = None, **request: Any) -> Future[pb.Reply]:
+        """Queue a request, after an op if one is given."""
+        self._require_usable()
+        self._round_trips += 1
+        return self._link.ask(request, after)
+
+    def _wait(self, future: Future[pb.Reply]) -> pb.Reply:
+        """The reply to a request, or the error that it carries."""
+        try:
+            reply = future.result(self._timeout)
+        except errors.Error:
+            self._failure_reported = True
+            raise
+        except TimeoutError:
+            raise errors.WaitTimeoutError(
+                "the server has not answered within {timeout} s", timeout=self._timeout
+            ) from None
+        if not reply.HasField("error"):
+            return reply
+        error = status.from_status(reply.error)
+        if reply.site:
+            file, line = _sites.resolve(reply.site)
+            error = errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
+        raise error
+
+    def _ask(self, **request: Any) -> pb.Reply:
+        return self._wait(self._send(**request))
+
+    def _transfer(self, move: Callable[..., None], id_: int, *arguments: Any) -> None:
+        """Run a bulk transfer, again if the connection breaks and the session survives."""
+        place = service_pb2.SessionTensor(session=self._id, id=id_)
+        for _ in range(_TRANSFER_TRIES):
+            self._require_usable()
+            self._round_trips += 1
+            try:
+                move(self._channel, place, *arguments)
+            except grpc.RpcError as failed:
+                error = self._channel.error(failed)
+            else:
+                return
+            if not isinstance(error, errors.UnavailableError):
+                break
+            self._ask()  # returns once the stream is back
+        raise error
+
+    def _leave(self) -> None:
+        """Close without waiting for queued work."""
+        if self._closed or self._forked:
+            return
+        alive = self._link.failure is None
+        self._closed = True
+        while self in _open:
+            _open.remove(self)
+        self._link.fail(errors.PreconditionError("the session was closed"))
+        try:
+            if alive and self._private is None:
+                request = service_pb2.CloseSessionRequest(session=self._id).SerializeToString()
+                with contextlib.suppress(grpc.RpcError):  # the grace period will see to it
+                    self._channel.method("unary_unary", "CloseSession")(request, _GOODBYE_SECONDS)
+        finally:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        self._link.fail(errors.PreconditionError("the session was closed"))
+        self._channel.close()
+        if self._private is not None:
+            self._private.stop()
+
+
+def connect(
+    address: str | None = None, *, timeout: float | None = None, eager: bool = False
+) -> Session:
+    """Open a session, and make it the default in every thread until it is closed.
+
+    Args:
+        address: `HOST:PORT` or `unix:PATH`; by default `TENSORWIRE_ADDRESS`. With neither, this
+            starts a private server, which ends with the session or with this process.
+        timeout: Seconds to wait for the connection, and later for each reply. By default
+            connecting gets 10, and replies take as long as the work does.
+        eager: Wait after every op, so that each error is raised where it arises. For debugging.
+    """
+    if not isinstance(address, str | None):
+        raise errors.SignatureError("connect: address is a {type}", type=type(address).__name__)
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
+        raise errors.InvalidValueError(
+            "connect: timeout {value} is not positive seconds", value=timeout
+        )
+    address = os.environ.get("TENSORWIRE_ADDRESS") or None if address is None else address
+    if address is None:
+        private = PrivateServer()
+        session = Session(private.address, private, timeout, eager)
+    else:
+        session = Session(parse_address(address), None, timeout, eager)
+    _open.append(session)
+    return session
+
+
+def default_session() -> Session:
+    """The session of ops that have no operand to say. It never starts a server."""
+    with contextlib.suppress(IndexError):
+        return _open[-1]
+    if not os.environ.get("TENSORWIRE_ADDRESS"):
+        raise errors.PreconditionError(
+            "there is no session: call tensorwire.connect(), or set TENSORWIRE_ADDRESS"
+        )
+    with _connecting:
+        return _open[-1] if _open else connect()
+
+
+@atexit.register
+def _leave_all() -> None:
+    for session in reversed(_open.copy()):
+        try:
+            if session._private is None:
+                session._link.finish_named_writes(session._timeout)
+        finally:
+            session._leave()
+
+
+def _disown_all() -> None:
+    """In a forked child, where using or even closing an inherited channel hangs."""
+    global _connecting
+    _connecting = threading.Lock()
+    for session in _open:
+        session._forked = True
+        session._plans.clear()
+        session._queue.records, session._queue.due = deque(maxlen=0), 1
+        if session._private is not None:
+            session._private.let_go()
+    _inherited.extend(_open)  # so that they are never finalized
+    _open.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

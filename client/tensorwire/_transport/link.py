@@ -1,0 +1,208 @@
+"""A session's stream: sending batches, matching replies to them, and reconnecting.
+
+Two daemon threads do all of the I/O. gRPC's own sender thread runs `_requests`, and `_read` takes
+the replies. Users' threads only append to the queue and wait on futures, so Ctrl-C cannot break
+the stream. A batch is kept until its reply has come, and is sent again on a new stream.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any
+
+import grpc
+
+from tensorwire._queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
+from tensorwire._transport.channel import Channel
+from tensorwire_api import errors
+from tensorwire_api.limits import MIB
+from tensorwire_api.templates import PROTOCOL_VERSION
+from tensorwire_api.v1 import session_pb2 as pb
+
+_WINDOW = 8  # batches that may await their replies
+_BACKLOG_RECORDS, _BACKLOG_BYTES = 4096, 4 * MIB  # beyond these, the caller waits
+_LINGER_SECONDS = 0.001
+_RETRY_SECONDS = 0.02
+
+
+class Link:
+    """The stream of one session, over as many connections as it takes."""
+
+    def __init__(
+        self, channel: Channel, on_failure: Callable[[], None], may_return: Callable[[], bool]
+    ) -> None:
+        """`may_return` says whether a server that has stopped answering could still be there."""
+        self.queue = Queue()
+        self.opened: Future[pb.Opened] = Future()
+        self.failure: errors.Error | None = None
+        """Why the link is dead for good, once it is."""
+        self.lost_work = False
+        """Whether ops were still outstanding then."""
+        self._channel, self._on_failure, self._may_return = channel, on_failure, may_return
+        self._changed = threading.Condition()
+        self._unanswered: deque[Cut] = deque()
+        self._acknowledged = 0
+        threading.Thread(target=self._read, name="tensorwire", daemon=True).start()
+
+    def ask(self, fields: dict[str, Any], after: OpRecord | None = None) -> Future[pb.Reply]:
+        """Send all that is queued, then a request."""
+        request = Request(fields, Future(), after)
+        with self._changed:  # so that a failure either finds the request or is seen here
+            if self.failure is not None:
+                raise errors.reworded(self.failure)
+            self.queue.records.append(request)
+        self.queue.wake(urgent=True)
+        return request.reply
+
+    def nudge(self, timeout: float | None) -> None:
+        """Tell the sender that ops are due, and wait while it is too far behind."""
+        if not self.queue.due:
+            self.queue.wake(urgent=False)
+            return
+        self.queue.wake(urgent=True)
+        time.sleep(0)  # or the sender waits 5 ms for the GIL
+        if self._backed_up():
+            with self._changed:
+                # Past the timeout the queue just grows: the op is queued, so it cannot fail now.
+                self._changed.wait_for(lambda: not self._backed_up(), timeout)
+
+    def finish_named_writes(self, timeout: float | None) -> None:
+        """Wait until the writes to named tensors have been applied, and send nothing later."""
+        with self._changed:
+            records = self.queue.records
+            while records and records[-1] is not NAMED_WRITE:
+                records.pop()
+            self.queue.wake(urgent=True)
+            self._changed.wait_for(lambda: not self._owes_named_writes(), timeout)
+
+    def fail(self, error: errors.Error) -> None:
+        """End the link. Everything that waits, or asks later, gets `error`."""
+        with self._changed:
+            if self.failure is not None:
+                return
+            self.failure = error
+            records, self.queue.records = self.queue.records, deque(maxlen=0)
+            unsent = [records.popleft() for _ in range(len(records))]
+            self.lost_work = any(cut.has_work for cut in self._unanswered) or any(
+                type(record) not in (int, Request) for record in unsent
+            )
+            waiting: list[Any] = [cut.reply for cut in self._unanswered]
+            waiting += (record.reply for record in unsent if type(record) is Request)
+            self._unanswered.clear()
+            self._retire_sender()
+            self.queue.due = 2**62
+            self._on_failure()
+            self._changed.notify_all()
+            for future in (*waiting, self.opened):
+                if future is not None and not future.done():
+                    future.set_exception(errors.reworded(error))
+
+    def _backed_up(self) -> bool:
+        held = self.queue.bytes_in - self.queue.bytes_out
+        backlog = len(self.queue.records) > _BACKLOG_RECORDS or held > _BACKLOG_BYTES
+        return backlog and self.failure is None
+
+    def _owes_named_writes(self) -> bool:
+        unsent = any(record is NAMED_WRITE for record in self.queue.records.copy())
+        return unsent or any(cut.writes_names for cut in self._unanswered)
+
+    def _retire_sender(self) -> None:
+        old, self.queue.bell = self.queue.bell, queue.SimpleQueue()
+        old.put(None)
+
+    def _read(self) -> None:
+        give_up = None
+        while self.failure is None:
+            try:
+                for message in self._open_stream():
+                    give_up = None
+                    self._receive(pb.SessionResponse.FromString(message))
+                error: errors.Error = errors.UnavailableError("the server ended the stream")
+            except grpc.RpcError as failed:
+                error = self._channel.error(failed)
+            except Exception as exception:  # noqa: BLE001 (nobody else could tell the waiters)
+                error = errors.UnknownError("the stream failed: {cause}", cause=repr(exception))
+            if isinstance(error, errors.UnavailableError) and self.opened.done():
+                if self.failure is not None:
+                    return
+                give_up = give_up or time.monotonic() + max(self.opened.result().grace_seconds, 1)
+                if time.monotonic() < give_up and self._may_return():
+                    time.sleep(_RETRY_SECONDS)
+                    continue
+                error = errors.SessionLostError(
+                    "the session is lost: the connection broke and did not come back ({cause})",
+                    cause=error,
+                )
+            self.fail(error)
+
+    def _open_stream(self) -> Iterator[bytes]:
+        with self._changed:
+            self._retire_sender()
+            session = self.opened.result().session if self.opened.done() else ""
+            opening = pb.Open(protocol_version=PROTOCOL_VERSION, session=session)
+            first = [pb.SessionRequest(open=opening).SerializeToString()]
+            first += (cut.message for cut in self._unanswered)
+            requests = self._requests(first, self.queue.bell)
+        replies: Iterator[bytes] = self._channel.method("stream_stream", "Session")(requests)
+        return replies
+
+    def _receive(self, response: pb.SessionResponse) -> None:
+        with self._changed:
+            if self.failure is not None:
+                return
+            if response.HasField("opened"):
+                if not self.opened.done():
+                    self.opened.set_result(response.opened)
+                return
+            cut = self._unanswered[0]
+            if cut.sequence != response.reply.sequence:
+                raise AssertionError(f"reply {response.reply.sequence} came for {cut.sequence}")
+            self._acknowledged = self._unanswered.popleft().sequence
+            if len(self._unanswered) == _WINDOW - 1:
+                self.queue.bell.put(None)
+            if cut.writes_names:
+                self._changed.notify_all()
+        if cut.reply is not None:
+            cut.reply.set_result(response.reply)
+
+    def _requests(self, first: list[bytes], bell: queue.SimpleQueue[None]) -> Iterator[bytes]:
+        """The messages of one stream. This ends when `bell` is no longer the queue's."""
+        while first:
+            yield first.pop(0)
+        pending, send_by = self.queue, None
+        while True:
+            with self._changed:
+                if pending.bell is not bell or self.failure is not None:
+                    return
+                full = len(self._unanswered) >= _WINDOW
+                ripe = pending.urgent or (send_by is not None and time.monotonic() >= send_by)
+                cut = self._cut() if pending.records and ripe and not full else None
+            if cut is not None:
+                send_by = None
+                yield cut.message
+            elif not pending.records:
+                pending.due = 0
+                if not pending.records:  # looked at again, since appending takes no lock
+                    bell.get()
+                pending.due = pending.due or pending.ops + SEND_AT
+            elif full:
+                bell.get()
+            else:
+                send_by = send_by or time.monotonic() + _LINGER_SECONDS
+                with contextlib.suppress(queue.Empty):
+                    bell.get(timeout=max(send_by - time.monotonic(), 0))
+
+    def _cut(self) -> Cut:
+        self.queue.urgent = False
+        cut = self.queue.cut(self._acknowledged)
+        if self.queue.records:
+            self.queue.urgent = True
+        self._unanswered.append(cut)
+        self._changed.notify_all()
+        return cut

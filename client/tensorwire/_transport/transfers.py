@@ -1,0 +1,47 @@
+"""Bulk uploads and downloads, which hold only a few chunks in memory beside the array.
+
+Both can be tried again after a broken connection: an upload fills its tensor at most once, and a
+download reads a snapshot.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorwire._transport.channel import Channel
+from tensorwire_api import bulk
+from tensorwire_api.dtypes import DType
+from tensorwire_api.v1 import service_pb2 as pb
+
+
+def upload(channel: Channel, place: pb.SessionTensor, array: NDArray[Any], dtype: DType) -> None:
+    """Fill an uninitialized tensor from an array of any layout and byte order."""
+
+    def messages() -> Iterator[bytes]:
+        yield pb.UploadRequest(session_tensor=place).SerializeToString()
+        for block in bulk.blocks(array.shape, dtype.itemsize):
+            yield bulk.frame(bulk.as_bytes(np.asarray(array[block], dtype, order="C")))
+
+    call = channel.method("stream_unary", "Upload").future(messages())
+    try:
+        call.result()
+    finally:
+        call.cancel()
+
+
+def download(channel: Channel, place: pb.SessionTensor, array: NDArray[Any]) -> None:
+    """Fill a C-contiguous array from a snapshot."""
+    request = pb.DownloadRequest(session_tensor=place).SerializeToString()
+    call = channel.method("unary_stream", "Download")(request)
+    try:
+        target = bulk.as_bytes(array)
+        chunks = (bulk.unframe(message, pb.DownloadResponse) for message in call)
+        next(chunks, None)  # the header, which the reply to the read has given already
+        for offset, data in bulk.placed(chunks, len(target)):
+            target[offset : offset + len(data)] = data
+    finally:
+        call.cancel()

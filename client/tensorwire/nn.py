@@ -1,0 +1,3 @@
+"""Neural-network ops, with the results of `torch.nn.functional`."""
+
+from tensorwire._generated.nn import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""The contract between tensorwire's client and server: messages, op declarations and errors."""

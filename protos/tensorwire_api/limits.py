@@ -1,0 +1,40 @@
+"""The stated limits. Each is set above real use, and its error names it with its value."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tensorwire_api.errors import LimitError
+
+KIB, MIB = 2**10, 2**20
+
+
+class Limit(NamedTuple):
+    """The most of something that is allowed."""
+
+    name: str
+    value: int
+
+    def check(self, asked: int, advice: str = "") -> None:
+        """Refuse `asked` if it is past the limit."""
+        if asked > self.value:
+            message = "{name}: {asked} is over the limit of {limit}" + (advice and f"; {advice}")
+            raise LimitError(message, name=self.name, asked=asked, limit=self.value)
+
+
+DIMENSIONS = Limit("dimensions of a tensor", 32)
+TENSOR_BYTES = Limit("bytes of a tensor", 2**63 - 1)
+INTEGER_BITS = Limit("bits of an integer", 1023)  # any such integer is a finite float64
+NAME_LENGTH = Limit("characters of a name", 256)
+NESTING = Limit("levels of nesting", 32)
+SEQUENCE_ITEMS = Limit("items of one argument", 65_536)
+RESULTS = Limit("results of one op", 65_536)
+TENSORS = Limit("tensors of one identity", 2_000_000)
+TEMPLATES = Limit("templates of a session", 4096)
+TEMPLATE_BYTES = Limit("bytes of a session's templates", 4 * MIB)
+BATCH_WORDS = Limit("words of a batch", 262_144)
+BATCH_OPS = Limit("ops of a batch", 4096)
+UNACKNOWLEDGED = Limit("unacknowledged batches", 16)
+INLINE_BYTES = Limit("bytes of a tensor sent inline", MIB)
+REQUEST_BYTES = Limit("bytes of a request", 16 * MIB)
+REPLY_BYTES = Limit("bytes of a reply", 4 * MIB - 1)  # what a default gRPC client accepts

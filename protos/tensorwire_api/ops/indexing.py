@@ -1,0 +1,62 @@
+"""Ops that select and assign elements."""
+
+from tensorwire_api.argtypes import Index, IntTensor, Operand, Written
+from tensorwire_api.checks import require_assignable, require_broadcastable, resolve_axis
+from tensorwire_api.declare import op, tensors_in
+from tensorwire_api.index import advanced_shape, basic_view, is_basic, is_mask
+from tensorwire_api.spec import Ints, Tensor, Unsized
+
+
+def _index_bytes(index: Index) -> int:
+    """Kernels hold each index tensor as int64 positions: for a mask, one array an axis."""
+    return sum(8 * t.size * (t.ndim if is_mask(t) else 1) for t in tensors_in(index))
+
+
+def _index_work(index: Index) -> int:
+    return sum(t.size for t in tensors_in(index))
+
+
+@op(function=False, sparse=True)
+def getitem(x: Tensor, index: Index, /) -> Tensor:
+    """`x[index]`: a view for a basic index, and a copy for tensors or an int on every axis."""
+    if is_basic(index):
+        view = basic_view(x, index)
+        one_element = view.ndim == 0 and not any(item is Ellipsis for item in index)
+        return Tensor((), x.dtype) if one_element else view
+    masks = sum(map(is_mask, index))
+    shape = advanced_shape(x.shape, index, [1] * masks)
+    result = Unsized(len(shape), x.dtype) if masks else Tensor(shape, x.dtype)
+    return result.costs(work=_index_work(index), scratch=_index_bytes(index))
+
+
+def require_storable(value: Ints, region: Ints) -> None:
+    """A value's shape broadcasts to a region, once leading axes of length 1 are dropped."""
+    extra = max(len(value) - len(region), 0)
+    require_broadcastable(value[extra:] if set(value[:extra]) == {1} else value, region)
+
+
+@op(function=False, sparse=True)
+def setitem(x: Written, index: Index, value: Operand, /) -> Tensor:
+    """`x[index] = value`, as if `value` and `index` were read first."""
+    require_assignable(value, x.dtype)
+    if is_basic(index):
+        region = basic_view(x, index).shape
+        require_storable(value.shape, region)
+        return x.written(region)
+    masks = [item.size for item in tensors_in(index) if is_mask(item)]
+    region = advanced_shape(x.shape, index, [1] * len(masks))
+    if masks:  # only the kernel can tell how many elements are set, so take the most
+        region = (*region, min(masks))
+    else:
+        require_storable(value.shape, region)
+    cast = value.size * x.dtype.itemsize if value.dtype != x.dtype else 0
+    write = x.written(region, fills=False)
+    return write.costs(work=_index_work(index), scratch=_index_bytes(index) + cast)
+
+
+@op(sparse=True)
+def take(x: Tensor, indices: IntTensor, /, *, axis: int | None = None) -> Tensor:
+    """Select elements of `x` along `axis`, which only a 1-d `x` may omit."""
+    axis = resolve_axis(axis, x)
+    result = Tensor(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype)
+    return result.costs(scratch=_index_bytes((indices,)))

@@ -1,0 +1,72 @@
+"""Ops that reduce axes to one value each."""
+
+from collections.abc import Callable
+
+from tensorwire_api import dtypes
+from tensorwire_api.argtypes import IntOrInts
+from tensorwire_api.checks import require_assignable, resolve_axes
+from tensorwire_api.declare import Op
+from tensorwire_api.dtypes import DType
+from tensorwire_api.errors import ShapeError
+from tensorwire_api.spec import Ints, Tensor
+
+_AXIS = "\n\nThis is over `axis`, by default every axis. `keepdims` keeps those axes, at length 1."
+
+
+def reduced_shape(x: Tensor, axis: Ints | None, keepdims: bool, *, identity: bool = True) -> Ints:
+    """What is left of the shape of `x`. With no `identity`, an empty axis cannot be reduced."""
+    axes = resolve_axes(axis, x)
+    if not identity and any(x.shape[each] == 0 for each in axes):
+        raise ShapeError("has no value for an empty axis, in shape {shape}", shape=x.shape)
+    if keepdims:
+        return tuple(1 if i in axes else length for i, length in enumerate(x.shape))
+    return tuple(length for i, length in enumerate(x.shape) if i not in axes)
+
+
+def summed(dtype: DType) -> DType:
+    """The dtype of a sum: small integers and bools widen to 64 bits."""
+    return {"b": dtypes.int64, "i": dtypes.int64, "u": dtypes.uint64}.get(dtype.kind, dtype)
+
+
+def averaged(dtype: DType) -> DType:
+    """The dtype of a mean: integers and bools become float64."""
+    return dtype if dtype in dtypes.INEXACT else dtypes.float64
+
+
+def reduction(name: str, doc: str, gives: Callable[[DType], DType], *, identity: bool = True) -> Op:
+    """Declare a reduction whose result's dtype follows from its operand's."""
+
+    def declaration(
+        x: Tensor, /, *, axis: IntOrInts | None = None, keepdims: bool = False
+    ) -> Tensor:
+        return Tensor(reduced_shape(x, axis, keepdims, identity=identity), gives(x.dtype))
+
+    declaration.__doc__ = doc + _AXIS
+    return Op(declaration, name)
+
+
+def accumulation(name: str, doc: str, gives: Callable[[DType], DType] = summed) -> Op:
+    """Declare a reduction whose caller may choose the dtype."""
+
+    def declaration(
+        x: Tensor,
+        /,
+        *,
+        axis: IntOrInts | None = None,
+        dtype: DType | None = None,
+        keepdims: bool = False,
+    ) -> Tensor:
+        require_assignable(x, dtype or x.dtype)
+        return Tensor(reduced_shape(x, axis, keepdims), dtype or gives(x.dtype))
+
+    declaration.__doc__ = doc + _AXIS
+    return Op(declaration, name)
+
+
+sum_ = accumulation("sum", "The sum. Integers widen to 64 bits unless `dtype` is given.")
+prod = accumulation("prod", "The product. Integers widen to 64 bits unless `dtype` is given.")
+mean = accumulation("mean", "The arithmetic mean.", averaged)
+max_ = reduction("max", "The greatest element, or NaN if any is.", lambda d: d, identity=False)
+min_ = reduction("min", "The least element, or NaN if any is.", lambda d: d, identity=False)
+all_ = reduction("all", "Whether every element is true.", lambda _: dtypes.bool_)
+any_ = reduction("any", "Whether any element is true.", lambda _: dtypes.bool_)

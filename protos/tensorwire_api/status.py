@@ -1,0 +1,54 @@
+"""Errors to `google.rpc.Status` and back: the one place where either end translates them."""
+
+from __future__ import annotations
+
+from typing import cast
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+from grpc_status import rpc_status
+
+from tensorwire_api import errors
+
+DOMAIN = "tensorwire"
+
+_STATUS_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
+
+# What gRPC itself reports, with no ErrorInfo.
+_TRANSPORT_ERRORS: dict[grpc.StatusCode, type[errors.Error]] = {
+    grpc.StatusCode.RESOURCE_EXHAUSTED: errors.LimitError,
+    grpc.StatusCode.DEADLINE_EXCEEDED: errors.WaitTimeoutError,
+    grpc.StatusCode.UNAUTHENTICATED: errors.AuthenticationError,
+}
+
+
+def to_status(error: errors.Error) -> status_pb2.Status:
+    """The message that stands for `error`, in a trailer or in a session's reply."""
+    status = status_pb2.Status(code=error.code.value[0], message=str(error))
+    info = error_details_pb2.ErrorInfo(reason=error.reason, domain=DOMAIN, metadata=error.metadata)
+    status.details.add().Pack(info)
+    return status
+
+
+def from_status(status: status_pb2.Status) -> errors.Error:
+    """The typed error that `status` stands for."""
+    name = _STATUS_NAMES.get(status.code, "UNKNOWN")
+    for detail in status.details:
+        info = error_details_pb2.ErrorInfo()
+        if detail.Unpack(info) and info.domain == DOMAIN:
+            return errors.restore(info.reason, name, status.message, info.metadata)
+    return errors.restore(name, name, status.message, {})
+
+
+def from_call(failed: grpc.RpcError, address: str) -> errors.Error:
+    """The typed error of a failed call, whether the server or the connection ended it."""
+    call = cast(grpc.Call, failed)
+    status = rpc_status.from_call(call)
+    if status is not None:
+        return from_status(status)
+    if call.code() in _TRANSPORT_ERRORS:
+        kind = _TRANSPORT_ERRORS[call.code()]
+        return kind("{address}: {cause}", address=address, cause=call.details())
+    return errors.UnavailableError(
+        "no tensorwire server answers at {address}: {cause}", address=address, cause=call.details()
+    )

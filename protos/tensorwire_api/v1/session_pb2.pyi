@@ -1,0 +1,210 @@
+from google.rpc import status_pb2 as _status_pb2
+from tensorwire_api.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Hole(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    HOLE_UNSPECIFIED: _ClassVar[Hole]
+    HOLE_TENSOR: _ClassVar[Hole]
+    HOLE_BOOL: _ClassVar[Hole]
+    HOLE_INT: _ClassVar[Hole]
+    HOLE_FLOAT: _ClassVar[Hole]
+    HOLE_COMPLEX: _ClassVar[Hole]
+    HOLE_BOUND: _ClassVar[Hole]
+HOLE_UNSPECIFIED: Hole
+HOLE_TENSOR: Hole
+HOLE_BOOL: Hole
+HOLE_INT: Hole
+HOLE_FLOAT: Hole
+HOLE_COMPLEX: Hole
+HOLE_BOUND: Hole
+
+class SessionRequest(_message.Message):
+    __slots__ = ("open", "batch")
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    open: Open
+    batch: Batch
+    def __init__(self, open: _Optional[_Union[Open, _Mapping]] = ..., batch: _Optional[_Union[Batch, _Mapping]] = ...) -> None: ...
+
+class SessionResponse(_message.Message):
+    __slots__ = ("opened", "reply")
+    OPENED_FIELD_NUMBER: _ClassVar[int]
+    REPLY_FIELD_NUMBER: _ClassVar[int]
+    opened: Opened
+    reply: Reply
+    def __init__(self, opened: _Optional[_Union[Opened, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ...) -> None: ...
+
+class Open(_message.Message):
+    __slots__ = ("protocol_version", "session")
+    PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    protocol_version: int
+    session: str
+    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ...) -> None: ...
+
+class Opened(_message.Message):
+    __slots__ = ("protocol_version", "session", "devices", "grace_seconds")
+    PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    GRACE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    protocol_version: int
+    session: str
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    grace_seconds: float
+    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ...) -> None: ...
+
+class Batch(_message.Message):
+    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "forget_templates")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    ACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATES_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    CONSTANTS_FIELD_NUMBER: _ClassVar[int]
+    READ_FIELD_NUMBER: _ClassVar[int]
+    SYNCHRONIZE_FIELD_NUMBER: _ClassVar[int]
+    PUBLISH_FIELD_NUMBER: _ClassVar[int]
+    LOOKUP_FIELD_NUMBER: _ClassVar[int]
+    REPORT_DEVICES_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    FORGET_TEMPLATES_FIELD_NUMBER: _ClassVar[int]
+    sequence: int
+    acknowledged: int
+    templates: _containers.RepeatedCompositeFieldContainer[Template]
+    code: _containers.RepeatedScalarFieldContainer[int]
+    constants: _containers.RepeatedCompositeFieldContainer[Contents]
+    read: Read
+    synchronize: Synchronize
+    publish: Publish
+    lookup: Lookup
+    report_devices: ReportDevices
+    outcome: Outcome
+    forget_templates: bool
+    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., forget_templates: bool = ...) -> None: ...
+
+class Template(_message.Message):
+    __slots__ = ("id", "op", "arguments", "results")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    OP_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    op: str
+    arguments: _containers.RepeatedCompositeFieldContainer[Argument]
+    results: int
+    def __init__(self, id: _Optional[int] = ..., op: _Optional[str] = ..., arguments: _Optional[_Iterable[_Union[Argument, _Mapping]]] = ..., results: _Optional[int] = ...) -> None: ...
+
+class Argument(_message.Message):
+    __slots__ = ("name", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: Term
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[_Union[Term, _Mapping]] = ...) -> None: ...
+
+class Term(_message.Message):
+    __slots__ = ("hole", "boolean", "integer", "real", "complex", "text", "sequence", "slice", "ellipsis")
+    HOLE_FIELD_NUMBER: _ClassVar[int]
+    BOOLEAN_FIELD_NUMBER: _ClassVar[int]
+    INTEGER_FIELD_NUMBER: _ClassVar[int]
+    REAL_FIELD_NUMBER: _ClassVar[int]
+    COMPLEX_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SLICE_FIELD_NUMBER: _ClassVar[int]
+    ELLIPSIS_FIELD_NUMBER: _ClassVar[int]
+    hole: Hole
+    boolean: bool
+    integer: str
+    real: float
+    complex: Terms
+    text: str
+    sequence: Terms
+    slice: Terms
+    ellipsis: bool
+    def __init__(self, hole: _Optional[_Union[Hole, str]] = ..., boolean: bool = ..., integer: _Optional[str] = ..., real: _Optional[float] = ..., complex: _Optional[_Union[Terms, _Mapping]] = ..., text: _Optional[str] = ..., sequence: _Optional[_Union[Terms, _Mapping]] = ..., slice: _Optional[_Union[Terms, _Mapping]] = ..., ellipsis: bool = ...) -> None: ...
+
+class Terms(_message.Message):
+    __slots__ = ("items",)
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedCompositeFieldContainer[Term]
+    def __init__(self, items: _Optional[_Iterable[_Union[Term, _Mapping]]] = ...) -> None: ...
+
+class Contents(_message.Message):
+    __slots__ = ("dtype", "shape", "device", "data", "strides", "readonly")
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    STRIDES_FIELD_NUMBER: _ClassVar[int]
+    READONLY_FIELD_NUMBER: _ClassVar[int]
+    dtype: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    device: str
+    data: bytes
+    strides: _containers.RepeatedScalarFieldContainer[int]
+    readonly: bool
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., data: _Optional[bytes] = ..., strides: _Optional[_Iterable[int]] = ..., readonly: bool = ...) -> None: ...
+
+class Read(_message.Message):
+    __slots__ = ("id", "snapshot")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SNAPSHOT_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    snapshot: int
+    def __init__(self, id: _Optional[int] = ..., snapshot: _Optional[int] = ...) -> None: ...
+
+class Synchronize(_message.Message):
+    __slots__ = ("ids",)
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, ids: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Outcome(_message.Message):
+    __slots__ = ("ids",)
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, ids: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Publish(_message.Message):
+    __slots__ = ("name", "id", "replace")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    id: int
+    replace: bool
+    def __init__(self, name: _Optional[str] = ..., id: _Optional[int] = ..., replace: bool = ...) -> None: ...
+
+class Lookup(_message.Message):
+    __slots__ = ("name", "id")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    id: int
+    def __init__(self, name: _Optional[str] = ..., id: _Optional[int] = ...) -> None: ...
+
+class ReportDevices(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ("sequence", "error", "site", "tensors", "devices")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    sequence: int
+    error: _status_pb2.Status
+    site: int
+    tensors: _containers.RepeatedCompositeFieldContainer[Contents]
+    devices: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Device]
+    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ...) -> None: ...

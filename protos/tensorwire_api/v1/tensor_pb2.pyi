@@ -1,0 +1,81 @@
+from google.protobuf import struct_pb2 as _struct_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Tensor(_message.Message):
+    __slots__ = ("name", "dtype", "shape", "device", "copies", "values")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    COPIES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dtype: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    device: str
+    copies: _containers.RepeatedCompositeFieldContainer[Copy]
+    values: _struct_pb2.Value
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., copies: _Optional[_Iterable[_Union[Copy, _Mapping]]] = ..., values: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ...) -> None: ...
+
+class Copy(_message.Message):
+    __slots__ = ("device", "current")
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    CURRENT_FIELD_NUMBER: _ClassVar[int]
+    device: str
+    current: bool
+    def __init__(self, device: _Optional[str] = ..., current: bool = ...) -> None: ...
+
+class Device(_message.Message):
+    __slots__ = ("name", "memory_used", "memory_total", "model", "compute_capability", "multiprocessors", "core_clock_khz", "memory_clock_khz", "ecc", "board_group")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_TOTAL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    COMPUTE_CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    MULTIPROCESSORS_FIELD_NUMBER: _ClassVar[int]
+    CORE_CLOCK_KHZ_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_CLOCK_KHZ_FIELD_NUMBER: _ClassVar[int]
+    ECC_FIELD_NUMBER: _ClassVar[int]
+    BOARD_GROUP_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    memory_used: int
+    memory_total: int
+    model: str
+    compute_capability: str
+    multiprocessors: int
+    core_clock_khz: int
+    memory_clock_khz: int
+    ecc: bool
+    board_group: int
+    def __init__(self, name: _Optional[str] = ..., memory_used: _Optional[int] = ..., memory_total: _Optional[int] = ..., model: _Optional[str] = ..., compute_capability: _Optional[str] = ..., multiprocessors: _Optional[int] = ..., core_clock_khz: _Optional[int] = ..., memory_clock_khz: _Optional[int] = ..., ecc: bool = ..., board_group: _Optional[int] = ...) -> None: ...
+
+class Op(_message.Message):
+    __slots__ = ("name", "signature", "doc", "parameters")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    DOC_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    signature: str
+    doc: str
+    parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
+    def __init__(self, name: _Optional[str] = ..., signature: _Optional[str] = ..., doc: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ...) -> None: ...
+
+class Parameter(_message.Message):
+    __slots__ = ("name", "type", "required", "default_value", "written")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    REQUIRED_FIELD_NUMBER: _ClassVar[int]
+    DEFAULT_VALUE_FIELD_NUMBER: _ClassVar[int]
+    WRITTEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    type: str
+    required: bool
+    default_value: str
+    written: bool
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., required: bool = ..., default_value: _Optional[str] = ..., written: bool = ...) -> None: ...

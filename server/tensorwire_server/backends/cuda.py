@@ -1,0 +1,145 @@
+"""The CuPy back end, and the only module that imports CuPy.
+
+All work on a GPU goes to its default stream, so kernels run in the order of their launch, whichever
+thread launched them. CuPy's current device and error state belong to a thread, so every entry
+point sets them.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import cupy
+import cupyx
+import numpy as np
+
+from tensorwire_api.errors import DeviceLostError, Error, FrameworkError, InvalidValueError
+from tensorwire_api.spec import Tensor
+from tensorwire_server.backends.base import Compute, Device, NDArray, Pool
+
+runtime = cupy.cuda.runtime
+
+# By class name, since importing a library's class would load the library.
+_LIBRARIES = {
+    "CUDARuntimeError": "CUDA",
+    "CUDADriverError": "CUDA",
+    "CUBLASError": "cuBLAS",
+    "CUSOLVERError": "cuSOLVER",
+    "CuFFTError": "cuFFT",
+    "CURANDError": "cuRAND",
+    "NVRTCError": "NVRTC",
+    "CompileException": "NVRTC",
+}
+_NVRTC_ERROR_COMPILATION = 6
+# After one of these, every CUDA call of the process fails.
+_STICKY = {214, 226, 700, 702, 710, *range(714, 720), 721, 810, 911, 999}
+
+
+def why_unusable() -> str | None:
+    """Why CuPy can reach no GPU, or None if it can."""
+    if runtime.driverGetVersion() == 0:
+        return "no NVIDIA driver is loaded; in a container, pass --gpus all"
+    try:
+        return None if count() else "the driver lists no device"
+    except runtime.CUDARuntimeError as error:
+        return str(error)
+
+
+def count() -> int:
+    """How many GPUs this process can see."""
+    return int(runtime.getDeviceCount())
+
+
+def explain(exception: Exception) -> Error | None:
+    """The typed error for a failure of CUDA or of one of its libraries."""
+    library = _LIBRARIES.get(type(exception).__name__)
+    if library is None:
+        return None
+    status = getattr(exception, "status", getattr(exception, "result", _NVRTC_ERROR_COMPILATION))
+    named = re.match(r"cudaError\w+|[A-Z]+_[A-Z_]+", str(exception))
+    kind = DeviceLostError if library == "CUDA" and status in _STICKY else FrameworkError
+    return kind(
+        "{library} failed with status {status} ({status_name})",
+        library=library,
+        status=status,
+        status_name=named[0] if named else type(exception).__name__,
+    )
+
+
+class CudaDevice(Device):
+    """One GPU."""
+
+    kind = "cuda"
+    xp = cupy
+    work_limit = 2**42
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        try:
+            self._properties = runtime.getDeviceProperties(number)
+            # CUDA's libraries load at first use. Better to fail now than in a user's call.
+            self.bind(lambda: float((cupy.ones((2, 2)) @ cupy.ones((2, 2))).sum()))()
+        except Exception as error:
+            raise InvalidValueError(f"cannot run a kernel on cuda:{number}: {error}") from error
+        super().__init__(number, Pool(self._properties["totalGlobalMem"]))
+
+    def bind(self, compute: Compute) -> Compute:
+        def on_device(*operands: Any) -> Any:
+            with cupy.cuda.Device(self.number), cupyx.errstate(linalg="raise"):
+                return compute(*operands)
+
+        return on_device
+
+    def empty(self, spec: Tensor) -> NDArray:
+        return self.bind(cupy.empty)(spec.shape, spec.dtype)
+
+    def view(self, buffer: NDArray, spec: Tensor, offset: int) -> NDArray:
+        if not spec.size:
+            return self.empty(spec)
+        return cupy.ndarray(spec.shape, spec.dtype, buffer.data + offset, spec.strides)
+
+    def store(self, buffer: NDArray, offset: int, data: memoryview) -> None:
+        host = np.asarray(data)
+        self.bind((buffer.data + offset).copy_from_host)(host.ctypes.data, len(data))
+
+    def fetch(self, array: NDArray) -> np.ndarray[Any, Any]:
+        host: np.ndarray[Any, Any] = self.bind(array.get)()
+        return host
+
+    def reaches(self, other: Device) -> bool:
+        if other is self or not isinstance(other, CudaDevice):
+            return True
+        return bool(runtime.deviceCanAccessPeer(self.number, other.number))
+
+    def pull(self, buffer: NDArray, source: Device, array: NDArray) -> bool:
+        peer = source is not self and source.kind == self.kind and self.reaches(source)
+        if not (peer and array.flags.c_contiguous):
+            return super().pull(buffer, source, array)
+        # The copy is ordered on neither side: it must follow the source's last write, and
+        # precede its next.
+        source.synchronize()
+        self.bind(buffer.data.copy_from_device)(array.data, array.nbytes)
+        self.synchronize()
+        return True
+
+    def synchronize(self) -> None:
+        cupy.cuda.Device(self.number).synchronize()
+
+    def trim(self) -> None:
+        self.bind(cupy.get_default_memory_pool().free_all_blocks)()
+
+    def explain(self, exception: Exception) -> Error | None:
+        return explain(exception)
+
+    def facts(self) -> dict[str, Any]:
+        found = self._properties
+        return {
+            "model": found["name"].decode(),
+            "compute_capability": f"{found['major']}.{found['minor']}",
+            "multiprocessors": found["multiProcessorCount"],
+            "core_clock_khz": found["clockRate"],
+            "memory_clock_khz": found["memoryClockRate"],
+            "ecc": bool(found["ECCEnabled"]),
+            "board_group": found["multiGpuBoardGroupID"] if found["isMultiGpuBoard"] else None,
+        }

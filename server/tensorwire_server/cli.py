@@ -1,0 +1,121 @@
+"""The `tensorwire-server` command."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tensorwire_api import errors
+from tensorwire_api.addresses import parse_address
+from tensorwire_api.argtypes import device_name
+from tensorwire_server.app import Server, Settings
+from tensorwire_server.backends.cpu import tune_allocator
+
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?|\.[0-9]+)\s*(?:([kmgt])(i?))?b?")
+
+
+def _size(text: str) -> int:
+    match = _SIZE.fullmatch(text.strip().lower())
+    if match is None:
+        raise ValueError(f"{text!r} is not a size; write it as 8GiB, 512MiB, 8GB or a byte count")
+    number, prefix, binary = match.groups()
+    size = int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+    if not size:
+        raise ValueError(f"{text!r} leaves no room for any tensor")
+    return size
+
+
+def _devices(given: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(device_name(name) for text in given for name in text.split(",") if name.strip())
+    for name in names:
+        if not re.fullmatch(r"(cpu|cuda):[0-9]{1,6}", name):
+            raise ValueError(f"{name!r} is not a device; write cuda:N or cpu:N")
+    return names
+
+
+def _seconds(value: float) -> float:
+    if not 0 <= value <= 86_400:
+        raise ValueError("must be from 0 to 86400 seconds")
+    return value
+
+
+def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
+    def callback(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+        try:
+            return None if value is None else parse(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+@click.command(
+    context_settings={
+        "auto_envvar_prefix": "TENSORWIRE",
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+    }
+)
+@click.option(
+    "--listen",
+    default="127.0.0.1:50051",
+    metavar="ADDRESS",
+    callback=_read_by(parse_address),
+    help="HOST:PORT or unix:PATH. Port 0 picks a free one.",
+)
+@click.option(
+    "--device",
+    multiple=True,
+    metavar="NAME",
+    callback=_read_by(_devices),
+    help="cuda:N or cpu:N; repeat for more. The first is the default. [default: every GPU, cpu:0]",
+)
+@click.option(
+    "--memory-limit", metavar="SIZE", callback=_read_by(_size), help="For each device, as in 8GiB."
+)
+@click.option("--quota", metavar="SIZE", callback=_read_by(_size), help="For each identity.")
+@click.option(
+    "--session-grace",
+    default=30.0,
+    metavar="SECONDS",
+    callback=_read_by(_seconds),
+    help="How long a session outlives a broken connection.",
+)
+@click.option("--max-sessions", default=256, type=click.IntRange(1, 10_000), metavar="N")
+@click.option("--no-host-staging", is_flag=True, help="Copy between devices only by direct routes.")
+@click.option("--insecure", is_flag=True, help="Listen beyond loopback with no authentication.")
+@click.option("--private", type=click.Path(path_type=Path), hidden=True, allow_from_autoenv=False)
+@click.version_option(package_name="tensorwire")
+def serve(private: Path | None, **flags: Any) -> None:
+    """Serve tensors over gRPC. Each flag is also a variable, such as TENSORWIRE_MEMORY_LIMIT."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    tune_allocator()
+    try:
+        server = Server(Settings(**flags))
+    except errors.Error as error:
+        raise click.ClickException(str(error)) from None
+    for each in signal.SIGTERM, signal.SIGINT:
+        signal.signal(each, lambda *_: server.stop())
+    if private is not None:
+        threading.Thread(target=_end_with_client, args=[private], daemon=True).start()
+        print("ready", flush=True)
+    code = server.run()
+    logging.shutdown()
+    os._exit(code)  # an ordinary exit would wait for a kernel that is still running
+
+
+def _end_with_client(folder: Path) -> None:
+    """A private server's input is a pipe from its client, so it closes however the client ends."""
+    os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)

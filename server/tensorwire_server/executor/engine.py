@@ -1,0 +1,113 @@
+"""The state that all callers share: the devices, the lock and the rules of memory."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tensorwire_api import errors
+from tensorwire_api.argtypes import device_name
+from tensorwire_api.declare import OPS, Call, Op
+from tensorwire_api.spec import Interner, Tensor, View
+from tensorwire_server.backends.base import Device
+from tensorwire_server.executor.kernel_plan import KernelPlan
+from tensorwire_server.executor.memory_plans import MEMORY_PLANS
+from tensorwire_server.executor.plans import Context, Plan, ViewPlan
+from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.copies import Copies
+from tensorwire_server.memory.storage import Handle, Storage, StoredError
+from tensorwire_server.memory.turns import Turns
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Plans calls and makes tensors. Methods that touch tensors need the caller to hold `turns`."""
+
+    def __init__(self, devices: Sequence[Device], *, host_staging: bool = True) -> None:
+        self.devices = {device.name: device for device in devices}
+        self.turns = Turns()
+        self.copies = Copies(self.turns, host_staging=host_staging)
+        self.intern = Interner()
+        self.on_device_lost: Callable[[errors.Error], None] = lambda _: None
+        self._default = devices[0]
+        self._context = Context(self.turns, self.copies, self.intern)
+
+    def device(self, name: str | None) -> Device:
+        """The device of that name; with none, the default."""
+        if not name:
+            return self._default
+        found = self.devices.get(name) or self.devices.get(device_name(name))
+        if found is None:
+            raise errors.not_found("device", name, self.devices)
+        return found
+
+    @staticmethod
+    def op(name: str) -> Op:
+        """The op of that name."""
+        if name not in OPS:
+            raise errors.not_found("op", name, OPS)
+        return OPS[name]
+
+    def plan(self, call: Call) -> Plan:
+        """How to run a call, as often as wanted, on any operands with the same specs."""
+        device = self.device(call.target) if call.target or not call.device else call.device
+        if call.op in MEMORY_PLANS:
+            return MEMORY_PLANS[call.op](call, device, self._context)
+        if call.write is None and all(isinstance(result, View) for result in call.results):
+            return ViewPlan(call, device, self._context)
+        return KernelPlan(call, device, self._context)
+
+    def create(self, account: Account, spec: Tensor, data: bytes | memoryview) -> Handle:
+        """A new tensor from all of its bytes."""
+        if len(data) != spec.nbytes:
+            raise errors.ShapeError(
+                "shape {shape} of {dtype} takes {expected} bytes, but {given} were given",
+                shape=spec.shape,
+                dtype=spec.dtype,
+                expected=spec.nbytes,
+                given=len(data),
+            )
+        with self.copies.allocating(account, spec.device, spec) as buffer:
+            self.copies.briefly(len(data), self.store, spec, buffer, 0, memoryview(data))
+        return Handle(Storage(spec, account, buffer), spec)
+
+    @staticmethod
+    def store(spec: Tensor, buffer: object, offset: int, data: memoryview) -> None:
+        """Put a caller's bytes into a buffer. Any byte but 0 is a true bool, and is stored as 1."""
+        if spec.dtype.kind == "b":
+            data = (np.asarray(data) != 0).view(np.uint8).data
+        spec.device.store(buffer, offset, data)
+
+    def synchronize(self) -> None:
+        """Wait until every device has finished the kernels launched so far."""
+        for device in self.devices.values():
+            if device.kind != "cpu":
+                self.turns.outside(device.synchronize)
+
+    def explain(self, exception: Exception, op: Op | None = None) -> errors.Error:
+        """The typed error for any exception, with no traceback to keep arrays alive."""
+        if isinstance(exception, StoredError):
+            return errors.reworded(exception.failure.error)
+        error = self._typed(exception)
+        if isinstance(error, errors.DeviceLostError):
+            self.on_device_lost(error)
+        return errors.reworded(error) if op is None else errors.in_op(error, op.name)
+
+    def _typed(self, exception: Exception) -> errors.Error:
+        if isinstance(exception, errors.Error):
+            return exception
+        if isinstance(exception, MemoryError):
+            return errors.AllocationError("the device is out of memory: {cause}", cause=exception)
+        if isinstance(exception, np.linalg.LinAlgError):
+            return errors.LinAlgError("{cause}", cause=exception)
+        for device in self.devices.values():
+            if error := device.explain(exception):
+                log.error("%s", error, exc_info=exception)
+                return error
+        incident = secrets.token_hex(6)
+        log.error("unforeseen error %s", incident, exc_info=exception)
+        return errors.UnknownError("unforeseen error; the server's log has it as {id}", id=incident)

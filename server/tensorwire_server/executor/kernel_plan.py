@@ -1,0 +1,152 @@
+"""Running a kernel: access to the operands, the checks of memory and work, and the results.
+
+A small kernel whose operands each have their one current copy on its device runs at once, under
+the server's lock. Every other takes the careful way: a claim, copies brought up to date, working
+memory charged, and the lock let go for as long as it computes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorwire_api.declare import Call
+from tensorwire_api.limits import MIB, Limit
+from tensorwire_api.spec import Scalar, Tensor, Unsized, extent
+from tensorwire_server.backends.base import Compute, Device, NDArray
+from tensorwire_server.executor.plans import Context, Plan, slot_of
+from tensorwire_server.kernels import registry
+from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.claims import Claim
+from tensorwire_server.memory.storage import Handle, Storage
+
+_SMALL_WORK = 2**16
+
+
+class KernelPlan(Plan):
+    """Computes new tensors, or writes into an argument."""
+
+    def __init__(self, call: Call, device: Device, context: Context) -> None:
+        super().__init__(call, device, context)
+        self._tensors = [slot_of(t) for t in call.operands if not isinstance(t, Scalar)]
+        self._reads = [slot_of(t) for t in call.reads]
+        self._unsized = any(isinstance(result, Unsized) for result in call.results)
+        self._single = call.single
+        self._size = sum(getattr(t, "at_most", t.size) * t.dtype.itemsize for t in call.results)
+        self._skip = not self._unsized and not any(t.size for t in call.outputs)
+        bound = registry.bind(call, device)
+        self._compute = bound.compute
+        self._measure = registry.bind_measure(call, device) if self._unsized else None
+        self._work = 0 if self._skip else call.work
+        self._scratch = 0 if self._skip else call.scratch + bound.scratch
+        self._small = self._work <= _SMALL_WORK and self._scratch <= MIB
+        self._quick = self._small and self._single and not (self._unsized or self._skip)
+
+    def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
+        # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.
+        if not self._quick:
+            return self._run_carefully(operands, account)
+        device, values = self.device, list(operands)
+        for slot in self._tensors:
+            handle = values[slot]
+            storage = handle.storage
+            if storage.home is not device:
+                return self._run_carefully(operands, account)
+            if handle.offset is None:
+                values[slot] = storage.buffers[device]
+            else:
+                values[slot] = device.view(storage.buffers[device], handle.spec, handle.offset)
+        if self.written is not None:
+            self._compute(*values)
+            return ()
+        account.charge(device, self._size)
+        try:
+            buffer = self._compute(*values)
+        except BaseException:
+            account.refund(device, self._size)
+            raise
+        spec = self.specs[0]
+        return (Handle(Storage(spec, account, buffer), spec),)
+
+    def _run_carefully(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
+        target = None if self.written is None else operands[self.written]
+        reads = [operands[slot] for slot in self._reads]
+        for slot in self._tensors:
+            if slot != self.written and slot not in self._reads:
+                operands[slot].storage.check()
+        with Claim(self.context.turns, reads, target and target.storage):
+            for handle in reads:
+                handle.storage.check()
+            values = [None if type(value) is Handle else value for value in operands]
+            for handle in reads:
+                self.context.copies.make_current(handle.storage, self.device)
+            for slot in self._reads:
+                values[slot] = operands[slot].array()
+            if target is None:
+                return self._make(values, account)
+            self._write(values, target, reads, account)
+            return ()
+
+    def _write(
+        self, values: list[Any], target: Handle, reads: list[Handle], account: Account
+    ) -> None:
+        write, storage = self.call.write, target.storage
+        assert write is not None and self.written is not None  # noqa: PT018
+        whole = write.fills and write.nbytes == storage.spec.nbytes
+        if self._skip and not whole:
+            storage.check()
+            return
+        # An input that overlaps the target is copied first.
+        overlaps = any(
+            h.storage is storage and (h.spec, h.offset) != (target.spec, target.offset)
+            for h in reads
+        )
+        scratch = self._scratch + (write.nbytes if overlaps and write.fills else 0)
+        account.charge(self.device, scratch)
+        try:
+            with self.context.copies.writing(storage, self.device, whole=whole) as buffer:
+                values[self.written] = target.array(buffer)
+                if not self._skip:
+                    self._call(self._compute, values, self._work)
+        finally:
+            account.refund(self.device, scratch)
+
+    def _make(self, values: list[Any], account: Account) -> list[Handle]:
+        device, specs, work = self.device, self.specs, self._work
+        held = self._size + self._scratch
+        account.charge(device, held)
+        try:
+            skip = self._skip
+            if self._measure is not None:
+                specs = self._sized(self._call(self._measure, values, work))
+                size = sum(spec.nbytes for spec in specs)
+                account.charge(device, size)
+                held += size
+                skip, work = not size, max(work, *(extent(spec.shape) for spec in specs))
+            if skip:
+                buffers = [device.empty(spec) for spec in specs]
+            else:
+                buffers = self._call(self._compute, values, work)
+                buffers = [buffers] if self._single else buffers
+            if self._unsized:
+                specs = self._sized([buffer.shape for buffer in buffers])
+            held -= sum(spec.nbytes for spec in specs)  # the storages now hold that much
+        finally:
+            account.refund(device, held)
+        return [
+            Handle(Storage(spec, account, buffer), spec)
+            for spec, buffer in zip(specs, buffers, strict=True)
+        ]
+
+    def _sized(self, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
+        return [
+            self.context.intern(Tensor(shape, spec.dtype), self.device)
+            for shape, spec in zip(shapes, self.specs, strict=True)
+        ]
+
+    def _call(self, function: Compute, values: list[Any], work: int) -> NDArray:
+        if work <= _SMALL_WORK:
+            return function(*values)
+        if work > self.device.work_limit:
+            Limit("element steps of one op", self.device.work_limit).check(work, "work in parts")
+        return self.context.turns.outside(function, *values)

@@ -1,0 +1,60 @@
+"""A plan is a call made ready to run: what does not depend on the data is already worked out."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+from tensorwire_api.declare import Call
+from tensorwire_api.spec import Interner, Tensor, View
+from tensorwire_server.backends.base import Device
+from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.copies import Copies
+from tensorwire_server.memory.storage import Handle
+from tensorwire_server.memory.turns import Turns
+
+
+class Context(NamedTuple):
+    """What a plan needs of the engine."""
+
+    turns: Turns
+    copies: Copies
+    intern: Interner
+
+
+def slot_of(operand: Tensor) -> int:
+    """Where a tensor argument stands among the operands that `Plan.run` is given."""
+    return cast(int, operand.slot)
+
+
+class Plan(ABC):
+    """Runs one call. The caller holds the lock, and owns the handles that it gets back."""
+
+    def __init__(self, call: Call, device: Device, context: Context) -> None:
+        self.call, self.device, self.context = call, device, context
+        self.specs = [context.intern(result, device) for result in call.results]
+        self.written = None if call.write is None else slot_of(call.write.target)
+
+    @abstractmethod
+    def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
+        """Run on a handle or a Python scalar for each slot. If this raises, nothing has changed."""
+
+
+class ViewPlan(Plan):
+    """Makes views. It touches no data, so it works on a stale, failed or uninitialized storage."""
+
+    def __init__(self, call: Call, device: Device, context: Context) -> None:
+        super().__init__(call, device, context)
+        views = cast(tuple[View, ...], call.results)
+        self._views = [
+            (slot_of(view.base), spec, view.offset)
+            for view, spec in zip(views, self.specs, strict=True)
+        ]
+
+    def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
+        results = []
+        for slot, spec, offset in self._views:
+            base = operands[slot]
+            results.append(Handle(base.storage, spec, (base.offset or 0) + offset))
+        return results

@@ -1,0 +1,83 @@
+"""Elementwise kernels. Each is a ufunc, or a function that can be called like one."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tensorwire_api import dtypes
+from tensorwire_api.declare import OPS, Call
+from tensorwire_api.ops import elementwise
+from tensorwire_api.ops.elementwise import Elementwise
+from tensorwire_api.spec import Tensor
+from tensorwire_server.backends.base import Compute, Namespace, NDArray
+from tensorwire_server.kernels.registry import BINDERS, Bound, kernel, substitute, widening
+
+
+def ufunc_kernel(op: Elementwise, find: Callable[[Namespace], Compute]) -> None:
+    """Register, for a namespace, where to find a function `f(*operands, out=array)`."""
+    BINDERS[op, None] = partial(_bind, find)
+
+
+def _bind(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bound:
+    ufunc, empty = find(xp), xp.empty
+    *inputs, out = call.arguments.values()
+    shape, dtype = call.outputs[0].shape, call.outputs[0].dtype
+    assert isinstance(call.op, Elementwise)
+    loop = call.op.loop(tuple(inputs))
+    in_order = [each.slot for each in call.operands] == list(range(len(call.operands)))
+
+    # Giving `out` makes the result C-contiguous, and an array even if it is 0-d.
+    def into_new(*operands: Any) -> NDArray:
+        return ufunc(*operands, out=empty(shape, dtype))
+
+    def in_place(*operands: Any) -> None:
+        ufunc(*operands[:-1], out=operands[-1])
+
+    def in_general(*operands: Any) -> NDArray:
+        values = substitute(tuple(inputs), operands)
+        if out is not None and loop[-1] != dtypes.bfloat16:
+            return ufunc(*values, out=operands[out.slot])
+        result = ufunc(*values, out=empty(shape, loop[-1]))
+        if out is not None:  # rounded to bfloat16 first, as if it were written by itself
+            operands[out.slot][...] = result
+        return result
+
+    if dtypes.bfloat16 in (*loop, *(each.dtype for each in inputs)):
+        return widening(in_general, call, dtypes.HALF)
+    return Bound((in_place if out else into_new) if in_order else in_general)
+
+
+def _pow(xp: Namespace, x1: Any, x2: Any, *, out: NDArray) -> NDArray:
+    if type(x2) is xp.ndarray:
+        # NumPy would raise half-way through a write, and CuPy not at all.
+        whole = x2.dtype.kind == "i" and xp.result_type(x1, x2).kind == "i"
+        if whole and x2.size and x2.min() < 0:
+            raise elementwise.negative_power()
+    elif type(x2) in (int, float) and x2 == 2 and getattr(x1, "dtype", dtypes.bool_).kind == "f":
+        return xp.square(x1, out=out)  # what NumPy's ** does, for the same bits
+    return xp.power(x1, x2, out=out)
+
+
+def _nextafter(xp: Namespace, x1: Any, x2: Any, *, out: NDArray) -> NDArray:
+    if out.dtype == dtypes.bfloat16:  # a float32 step would be rounded away
+        x1, x2 = (xp.asarray(x, "float32").astype(out.dtype) for x in (x1, x2))
+    return xp.nextafter(x1, x2, out=out)
+
+
+def _by_name(name: str, xp: Namespace) -> Compute:
+    found: Compute = getattr(xp, name)
+    return found
+
+
+for _op in OPS.values():
+    if isinstance(_op, Elementwise) and _op.name in vars(np):
+        ufunc_kernel(_op, partial(_by_name, _op.like.__name__))
+ufunc_kernel(elementwise.pow_, lambda xp: partial(_pow, xp))
+ufunc_kernel(elementwise.nextafter, lambda xp: partial(_nextafter, xp))
+
+
+@kernel(elementwise.imag)
+def imag(xp: Namespace, x: NDArray, /, *, result: Tensor) -> NDArray:
+    return xp.zeros(result.shape, result.dtype)

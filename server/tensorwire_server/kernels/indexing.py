@@ -1,0 +1,104 @@
+"""Kernels that select and assign elements."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorwire_api import dtypes
+from tensorwire_api.index import advanced_shape, locate, out_of_range
+from tensorwire_api.ops import indexing
+from tensorwire_api.spec import Ints, Tensor
+from tensorwire_server.backends.base import Namespace, NDArray
+from tensorwire_server.kernels.registry import kernel, measure
+from tensorwire_server.kernels.scalars import as_element
+
+Index = tuple[Any, ...]
+
+
+def checked(indices: NDArray, axis: int, length: int) -> NDArray:
+    """`indices` as int64, all in range. CuPy would wrap around, and so would a cast from uint64."""
+    if indices.size:
+        ends = (indices.item(),) if indices.size == 1 else (int(indices.min()), int(indices.max()))
+        for end in ends:
+            if not -length <= end < length:
+                raise out_of_range(end, axis, length)
+    return indices.astype(dtypes.int64, copy=False)
+
+
+def _is_array(item: Any) -> bool:
+    return hasattr(item, "dtype")
+
+
+def _is_mask(item: Any) -> bool:
+    return _is_array(item) and item.dtype == dtypes.bool_
+
+
+def _specs(index: Index) -> Index:
+    return tuple(Tensor(item.shape, item.dtype) if _is_array(item) else item for item in index)
+
+
+def _checked_index(x: NDArray, index: Index) -> Index:
+    if not any(map(_is_array, index)):
+        return index
+    return tuple(
+        checked(item, axes.start, x.shape[axes.start])
+        if _is_array(item) and not _is_mask(item)
+        else item
+        for item, (_, axes) in zip(index, locate(x.shape, _specs(index)), strict=False)
+    )
+
+
+def _selected_shape(xp: Namespace, x: NDArray, index: Index) -> Ints:
+    counts = [int(xp.count_nonzero(item)) for item in index if _is_mask(item)]
+    return advanced_shape(x.shape, _specs(index), counts)
+
+
+@measure(indexing.getitem)
+def getitem_shape(xp: Namespace, x: NDArray, index: Index, /) -> list[Ints]:
+    return [_selected_shape(xp, x, index)]
+
+
+@kernel(indexing.getitem)
+def getitem(xp: Namespace, x: NDArray, index: Index, /) -> NDArray:
+    return x[_checked_index(x, index)]
+
+
+@kernel(indexing.setitem)
+def setitem(xp: Namespace, x: NDArray, index: Index, value: Any, /) -> None:
+    value = as_element(value, x.dtype)
+    if any(_is_array(item) or isinstance(item, bool) for item in index):
+        _scatter(xp, x, index, value)
+        return
+    region = x[index if Ellipsis in index else (*index, ...)]
+    if isinstance(value, xp.ndarray) and xp.may_share_memory(region, value):
+        if _where(region) == _where(value):  # the last step of `x[index] += y`
+            return
+        value = value.copy()
+    region[...] = value
+
+
+def _where(array: NDArray) -> tuple[Any, ...]:
+    address = array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr
+    return address, array.shape, array.strides, array.dtype
+
+
+def _scatter(xp: Namespace, x: NDArray, index: Index, value: Any) -> None:
+    def unshared(item: Any) -> Any:
+        shared = isinstance(item, xp.ndarray) and xp.may_share_memory(x, item)
+        return item.copy() if shared else item
+
+    index = tuple(map(unshared, _checked_index(x, index)))
+    if isinstance(value, xp.ndarray):
+        region = _selected_shape(xp, x, index)
+        indexing.require_storable(value.shape, region)
+        value = unshared(value).reshape(value.shape[max(value.ndim - len(region), 0) :])
+    x[index] = value
+
+
+@kernel(indexing.take)
+def take(xp: Namespace, x: NDArray, indices: NDArray, /, *, axis: int | None) -> NDArray:
+    axis = (axis or 0) % x.ndim
+    indices = checked(indices, axis, x.shape[axis])
+    if x.flags.c_contiguous:
+        return x.take(indices, axis=axis)
+    return x[(*[slice(None)] * axis, indices)]  # `take` would first pack all of x

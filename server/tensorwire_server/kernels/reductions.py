@@ -1,0 +1,57 @@
+"""Kernels that reduce axes."""
+
+import math
+
+from tensorwire_api import dtypes
+from tensorwire_api.declare import Op
+from tensorwire_api.dtypes import DType
+from tensorwire_api.ops import reductions
+from tensorwire_api.spec import Ints, Tensor
+from tensorwire_server.backends.base import Namespace, NDArray
+from tensorwire_server.kernels.registry import kernel
+
+
+def _reduction(op: Op) -> None:
+    @kernel(op, widen=(dtypes.bfloat16,))
+    def reduce(xp: Namespace, x: NDArray, /, *, axis: Ints | None, keepdims: bool) -> NDArray:
+        return getattr(x, op.name)(axis=axis, keepdims=keepdims)
+
+
+def _accumulation(op: Op) -> None:
+    @kernel(op)
+    def accumulate(
+        xp: Namespace,
+        x: NDArray,
+        /,
+        *,
+        axis: Ints | None,
+        dtype: DType | None,
+        keepdims: bool,
+        result: Tensor,
+    ) -> NDArray:
+        wide = dtypes.widened(result.dtype)
+        total = getattr(x, op.name)(axis=axis, dtype=wide, keepdims=keepdims)
+        return total if wide is result.dtype else total.astype(result.dtype)
+
+
+for _op in reductions.max_, reductions.min_, reductions.all_, reductions.any_:
+    _reduction(_op)
+for _op in reductions.sum_, reductions.prod:
+    _accumulation(_op)
+
+
+@kernel(reductions.mean)
+def mean(
+    xp: Namespace,
+    x: NDArray,
+    /,
+    *,
+    axis: Ints | None,
+    dtype: DType | None,
+    keepdims: bool,
+    result: Tensor,
+) -> NDArray:
+    # NumPy's own steps, without its 4 us of Python around them.
+    total = x.sum(axis=axis, dtype=dtypes.widened(result.dtype), keepdims=keepdims)
+    count = x.size if axis is None else math.prod(x.shape[each] for each in axis)
+    return (total / dtypes.int64.type(count)).astype(result.dtype)

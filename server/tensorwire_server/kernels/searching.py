@@ -1,0 +1,36 @@
+"""Kernels that find elements."""
+
+from typing import Any
+
+from tensorwire_api import dtypes
+from tensorwire_api.ops import searching
+from tensorwire_api.spec import Ints, Tensor
+from tensorwire_server.backends.base import Namespace, NDArray
+from tensorwire_server.kernels.registry import kernel, measure
+from tensorwire_server.kernels.scalars import as_element
+
+
+@kernel(searching.argmax, widen=(dtypes.bfloat16,))
+def argmax(xp: Namespace, x: NDArray, /, *, axis: int | None, keepdims: bool) -> NDArray:
+    return x.argmax(axis=axis, keepdims=keepdims)
+
+
+@kernel(searching.argmin, widen=(dtypes.bfloat16,))
+def argmin(xp: Namespace, x: NDArray, /, *, axis: int | None, keepdims: bool) -> NDArray:
+    return x.argmin(axis=axis, keepdims=keepdims)
+
+
+@measure(searching.nonzero)
+def nonzero_shapes(xp: Namespace, x: NDArray, /) -> list[Ints]:
+    return [(int(xp.count_nonzero(x)),)] * int(x.ndim)
+
+
+@kernel(searching.nonzero)
+def nonzero(xp: Namespace, x: NDArray, /) -> tuple[NDArray, ...]:
+    return tuple(xp.nonzero(x))
+
+
+@kernel(searching.where)
+def where(xp: Namespace, condition: Any, x1: Any, x2: Any, /, *, result: Tensor) -> NDArray:
+    x1, x2 = (xp.asarray(as_element(x, result.dtype), dtype=result.dtype) for x in (x1, x2))
+    return xp.where(xp.asarray(as_element(condition, dtypes.bool_), dtype=bool), x1, x2)

@@ -1,0 +1,59 @@
+"""Claims keep an op atomic while it runs outside the server's lock.
+
+A claim joins the line of all its storages at one moment, so the lines agree on the order and
+nobody can deadlock. It waits only for earlier claims that conflict with it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.memory.turns import Turns
+
+
+class Claim:
+    """A context in which no other thread changes these storages, or reads those that change."""
+
+    __slots__ = ("_changes", "_exclusive", "_turns")
+
+    def __init__(
+        self, turns: Turns, used: Iterable[Handle], changed: Storage | None = None
+    ) -> None:
+        self._turns = turns
+        self._changes = changed
+        self._exclusive: dict[Storage, bool] = {}
+        for handle in used:
+            storage = handle.storage
+            # Reading a stale copy fills it, and an earlier writer may be about to make it stale.
+            may_fill = not storage.current & handle.spec.device.bit or any(
+                earlier._changes is storage for earlier in storage.claims
+            )
+            self._exclusive[storage] = may_fill or self._exclusive.get(storage, False)
+        if changed is not None:
+            self._exclusive[changed] = True
+
+    def __enter__(self) -> None:
+        contended = False
+        for storage in self._exclusive:
+            contended = contended or bool(storage.claims)
+            storage.claims += (self,)
+            storage.refs += 1
+            storage.home = None
+        if contended:
+            self._turns.wait_until(self._is_clear)
+
+    def __exit__(self, *_: object) -> None:
+        for storage in self._exclusive:
+            storage.claims = tuple(claim for claim in storage.claims if claim is not self)
+            if storage.claims:
+                self._turns.notify()
+            storage.settle()
+            storage.drop()
+
+    def _is_clear(self) -> bool:
+        return not any(
+            exclusive or earlier._exclusive[storage]
+            for storage, exclusive in self._exclusive.items()
+            for earlier in storage.claims[: storage.claims.index(self)]
+        )

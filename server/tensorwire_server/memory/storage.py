@@ -1,0 +1,181 @@
+"""A storage is one logical buffer with a copy on each of several devices. A handle views one.
+
+Invariants:
+
+- Each buffer in `Storage.buffers` is charged to the storage's account, current or not.
+- `Storage.home` is set only while an op may use that device's buffer with no further thought.
+  Whoever changes anything that it depends on calls `settle`.
+- `Storage.refs` counts handles, claims and pins. The last to go frees the buffers.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from tensorwire_api.errors import Error
+from tensorwire_api.spec import Tensor
+from tensorwire_server.backends.base import Device, NDArray
+from tensorwire_server.memory.accounts import Account
+
+
+@dataclass(eq=False, slots=True)
+class Failure:
+    """An error that was stored instead of raised, and where it came from."""
+
+    error: Error
+    session: str
+    site: int
+
+
+class StoredError(Exception):
+    """Raised by a use of a storage that holds a failure."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Storage:
+    """The device copies of some elements, and a mask of those that are current."""
+
+    __slots__ = (
+        "account",
+        "buffers",
+        "claims",
+        "current",
+        "failure",
+        "home",
+        "pins",
+        "refs",
+        "spec",
+    )
+
+    def __init__(self, spec: Tensor, account: Account, buffer: NDArray | None = None) -> None:
+        """With `buffer`, which is already charged, that is the one copy. Without, there is none."""
+        self.spec = spec
+        self.account = account
+        self.refs = 0
+        self.failure: Failure | None = None
+        self.claims: tuple[Any, ...] = ()
+        self.pins: tuple[Pin, ...] = ()
+        if buffer is None:
+            self.buffers: dict[Device, NDArray] = {}
+            self.current = 0
+            self.home: Device | None = None
+        else:
+            self.home = device = spec.device
+            self.buffers = {device: buffer}
+            self.current = device.bit
+
+    def settle(self) -> None:
+        """Work out `home` again."""
+        self.home = None
+        if self.current and not (self.failure or self.claims or self.pins):
+            for device in self.buffers:
+                if self.current == device.bit:
+                    self.home = device
+
+    def mark(self, failure: Failure | None) -> None:
+        """Make every use raise `failure`; with None, stop doing so."""
+        self.failure = failure
+        self.settle()
+
+    def check(self) -> None:
+        """Raise the stored failure, if there is one."""
+        if self.failure is not None:
+            raise StoredError(self.failure)
+
+    def pin_on(self, device: Device) -> Pin | None:
+        """The pin on that device's buffer, if a download is reading it."""
+        return next((pin for pin in self.pins if pin.device is device), None)
+
+    def discard(self, device: Device) -> None:
+        """Give up one buffer. If it is pinned, it and its charge pass to the pin."""
+        del self.buffers[device]
+        self.current &= ~device.bit
+        pin = self.pin_on(device)
+        if pin is None:
+            self.account.refund(device, self.spec.nbytes)
+        else:
+            pin.detach()
+
+    def drop(self) -> None:
+        """Give up one reference."""
+        self.refs -= 1
+        if not self.refs:
+            for device in self.buffers:
+                self.account.refund(device, self.spec.nbytes)
+            self.buffers.clear()
+
+
+class Handle:
+    """A tensor: a layout of a storage, on the device where its ops run.
+
+    It holds a reference to the storage, so its owner calls `storage.drop()` exactly once.
+    """
+
+    __slots__ = ("offset", "spec", "storage")
+
+    def __init__(self, storage: Storage, spec: Tensor, offset: int | None = None) -> None:
+        """An `offset` of None says that the tensor is the buffer as it was allocated."""
+        self.storage = storage
+        self.spec = spec
+        self.offset = offset
+        storage.refs += 1
+
+    def another(self) -> Handle:
+        """The same tensor, for another owner."""
+        return Handle(self.storage, self.spec, self.offset)
+
+    def array(self, buffer: NDArray | None = None) -> NDArray:
+        """The tensor's elements in `buffer`, by default the copy on its own device."""
+        device = self.spec.device
+        if buffer is None:
+            buffer = self.storage.buffers[device]
+        return buffer if self.offset is None else device.view(buffer, self.spec, self.offset)
+
+
+class Pin:
+    """Keeps a buffer unchanged for downloads. A writer leaves it to them, and takes a new one."""
+
+    def __init__(self, storage: Storage, device: Device) -> None:
+        self.device = device
+        self.readers = 0
+        self._account, self._size = storage.account, storage.spec.nbytes
+        self._storage: Storage | None = storage
+        storage.pins += (self,)
+        storage.refs += 1
+        storage.settle()
+
+    def detach(self) -> None:
+        """Let go of the storage."""
+        storage, self._storage = self._storage, None
+        if storage is not None:
+            storage.pins = tuple(pin for pin in storage.pins if pin is not self)
+            storage.settle()
+            storage.drop()
+
+    def drop(self) -> None:
+        """Count one reader less."""
+        self.readers -= 1
+        if not self.readers:
+            if self._storage is None:
+                self._account.refund(self.device, self._size)
+            self.detach()
+
+
+class Snapshot:
+    """A tensor's value at one moment, which costs no memory unless the tensor is then written."""
+
+    def __init__(self, pin: Pin, spec: Tensor, array: NDArray) -> None:
+        self.pin, self.spec, self.array = pin, spec, array
+        pin.readers += 1
+
+    def another(self) -> Snapshot:
+        """The same value, for another owner."""
+        return Snapshot(self.pin, self.spec, self.array)
+
+    def drop(self) -> None:
+        """Give it up. Each owner does so exactly once."""
+        self.array = None
+        self.pin.drop()

@@ -1,0 +1,42 @@
+"""`tensorwire.v1.TensorService`: from gRPC calls to sessions, names and the executor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import grpc
+
+from tensorwire_api.v1 import service_pb2
+from tensorwire_server.executor import Engine
+from tensorwire_server.service.calls import Calls
+from tensorwire_server.service.named import Named
+from tensorwire_server.service.stream import Streams
+from tensorwire_server.service.transfers import Transfers
+from tensorwire_server.sessions.registry import Registry
+
+SERVICE = service_pb2.DESCRIPTOR.services_by_name["TensorService"]
+
+
+def handler(engine: Engine, registry: Registry, calls: Calls) -> grpc.GenericRpcHandler:
+    """Every RPC of the service."""
+    named, transfers = Named(engine), Transfers(engine, registry)
+    streams = Streams(engine, registry)
+    methods: dict[str, Any] = {
+        "CreateTensor": named.create,
+        "ReshapeTensor": named.reshape,
+        "SyncTensor": named.sync,
+        "ReleaseCopy": named.release,
+        "RunOp": named.run_op,
+        "ReadTensor": named.read,
+        "GetTensor": named.get,
+        "DeleteTensor": named.delete,
+        "ListTensors": named.list_tensors,
+        "ListOps": named.list_ops,
+        "ListDevices": named.list_devices,
+        "Upload": transfers.upload,
+        "Download": transfers.download,
+        "Session": streams.session,
+        "CloseSession": streams.close,
+    }
+    handlers = {each.name: calls.handler(each, methods[each.name]) for each in SERVICE.methods}
+    return grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)

@@ -1,0 +1,151 @@
+"""What every RPC goes through: who calls, parsing, errors to statuses, and shutting down.
+
+Each RPC is served in grpcio's non-blocking form, as its own health service is. That form hands
+over a callback with which any thread can end the call with a status, which is the only way to give
+a typed error to a stream that is waiting for a message. A unary reply is a stream of one on the
+wire. Messages are parsed here, because a failure in grpcio's deserializer is a bare INTERNAL.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import grpc
+from google.protobuf import message_factory
+from google.protobuf.message import DecodeError, Message
+from grpc_status import rpc_status
+
+from tensorwire_api import errors, limits, status
+from tensorwire_server.sessions.names import Identity
+
+
+class Rpc:
+    """One call in progress."""
+
+    identity: Identity
+
+    def __init__(self, context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
+        self.context = context
+        self.idle = False
+        """True while a session's stream waits for a batch, when ending it interrupts nothing."""
+        self._send = send
+        self._unfinished = threading.Lock()
+
+    @property
+    def active(self) -> bool:
+        """Whether the caller can still hear."""
+        return not self._unfinished.locked() and self.context.is_active()
+
+    def send(self, reply: Message | bytes) -> None:
+        """Send one message, waiting until gRPC has taken it."""
+        self._send(reply if isinstance(reply, bytes) else reply.SerializeToString())
+
+    def finish(self, error: errors.Error | None = None) -> None:
+        """End the call, from any thread. Only the first to do so is heard."""
+        if not self._unfinished.acquire(blocking=False):
+            return
+        if error is not None:
+            failed = rpc_status.to_status(status.to_status(error))
+            self.context.set_code(failed.code)
+            self.context.set_details(failed.details)
+            self.context.set_trailing_metadata(failed.trailing_metadata)
+        self._send(None)
+
+
+def parsed(parse: Callable[..., Any], *arguments: Any) -> Any:
+    """What a protobuf parser returns, with a typed error if it fails."""
+    try:
+        return parse(*arguments)
+    except DecodeError as error:
+        # protobuf gives one message for both causes, and only nesting can come from JSON.
+        raise errors.LimitError(
+            "the request cannot be parsed: it has over {limit} {name}, or is corrupt ({cause})",
+            name=limits.NESTING.name,
+            limit=limits.NESTING.value,
+            cause=error,
+        ) from None
+
+
+class Calls:
+    """The calls in progress."""
+
+    def __init__(
+        self,
+        identify: Callable[[grpc.ServicerContext], Identity],
+        explain: Callable[[Exception], errors.Error],
+    ) -> None:
+        self.refusal: errors.Error | None = None
+        """Once set, what every new call and batch gets."""
+        self.activity = 0
+        """Grows with each call and batch."""
+        self._identify, self._explain = identify, explain
+        self._changed = threading.Condition()
+        self._running: set[Rpc] = set()
+
+    def handler(self, method: Any, serve: Callable[[Rpc, Any], Any]) -> Any:
+        """A gRPC handler for a method's descriptor.
+
+        `serve` gets the parsed request or, for a client stream, an iterator of serialized ones.
+        It returns the reply, or sends its replies itself and returns None.
+        """
+        parse = message_factory.GetMessageClass(method.input_type).FromString
+        streaming = method.name in ("Upload", "Session")
+
+        def behave(request: Any, context: grpc.ServicerContext, send: Any) -> None:
+            rpc = Rpc(context, send)
+            with self._changed:
+                self._running.add(rpc)
+            try:
+                self._admit()
+                rpc.identity = self._identify(context)
+                if method.name == "Session":
+                    request = self._batches(rpc, request)
+                reply = serve(rpc, request if streaming else parsed(parse, request))
+                if reply is not None:
+                    rpc.send(reply)
+                rpc.finish()
+            except grpc.RpcError:
+                pass  # the caller has gone
+            except Exception as exception:  # noqa: BLE001 (every failure becomes a status)
+                rpc.finish(self._explain(exception))
+            finally:
+                with self._changed:
+                    self._running.remove(rpc)
+                    self._changed.notify_all()
+
+        behave.experimental_non_blocking = True  # type: ignore[attr-defined]
+        wrap: Any = (
+            grpc.stream_stream_rpc_method_handler
+            if streaming
+            else grpc.unary_stream_rpc_method_handler
+        )
+        return wrap(behave)
+
+    def drain(self, refusal: errors.Error, seconds: float) -> None:
+        """Refuse new work, let running calls finish for a while, then end those that have not."""
+        self.refusal = refusal
+        with self._changed:
+            for rpc in self._running:
+                if rpc.idle:
+                    rpc.finish(refusal)
+            self._changed.wait_for(lambda: not any(rpc.active for rpc in self._running), seconds)
+            for rpc in self._running:
+                rpc.finish(refusal)
+
+    def _admit(self) -> None:
+        self.activity += 1
+        if self.refusal is not None:
+            raise errors.reworded(self.refusal)
+
+    def _batches(self, rpc: Rpc, messages: Iterator[bytes]) -> Iterator[bytes]:
+        while True:
+            rpc.idle = True
+            self._admit()
+            message = next(messages, None)
+            rpc.idle = False
+            if message is None:
+                return
+            self._admit()
+            yield message

@@ -1,0 +1,101 @@
+"""An op's arguments from JSON. Each parameter's declared type says how its value is read."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from google.protobuf.struct_pb2 import Struct, Value
+
+from tensorwire_api import limits
+from tensorwire_api.argtypes import Role
+from tensorwire_api.declare import Op
+from tensorwire_api.errors import InvalidValueError
+from tensorwire_api.signature import Parameter
+from tensorwire_api.spec import Tensor
+from tensorwire_server.memory.storage import Handle
+from tensorwire_server.service.json_values import EXACT, lost_digits, number_in, read_number
+from tensorwire_server.sessions.names import NAME, Identity
+
+_INDEX_WORDS = {"...": ..., "…": ..., "None": None, "newaxis": None, "True": True, "False": False}
+_BOUND = r"\s*([+-]?[0-9]{1,300}|None)?\s*"
+_SLICE = re.compile(f"{_BOUND}:{_BOUND}(?::{_BOUND})?")
+_INDEX_LENGTH = limits.Limit("characters of an index", 4096)
+
+
+class Arguments:
+    """Reads one call's arguments, and collects the tensors that they name."""
+
+    def __init__(self, identity: Identity) -> None:
+        self.operands: list[Handle] = []
+        self.names: list[str] = []
+        self._identity = identity
+
+    def tensor(self, name: str) -> Tensor:
+        """The spec that stands for a named tensor in this call."""
+        handle = self._identity.find(name)
+        self.operands.append(handle)
+        self.names.append(name)
+        return handle.spec.in_slot(len(self.operands) - 1)
+
+    def read(self, op: Op, args: Struct) -> dict[str, Any]:
+        """The arguments by name, not yet checked against the signature."""
+        parameters = op.signature.parameters
+        return {name: self._value(parameters.get(name), v) for name, v in args.fields.items()}
+
+    def _value(self, parameter: Parameter | None, value: Value) -> Any:
+        role = parameter.role if parameter else Role.TEXT
+        match value.WhichOneof("kind"):
+            case "list_value":
+                limits.SEQUENCE_ITEMS.check(len(value.list_value.values))
+                return [self._value(parameter, item) for item in value.list_value.values]
+            case "string_value":
+                return self._string(role, value.string_value)
+            case "number_value":
+                only_float = parameter is not None and parameter.type.label.startswith("float")
+                return value.number_value if only_float else _whole(value.number_value)
+            case "struct_value" if not set(value.struct_value.fields) <= {"re", "im"}:
+                return {}  # which no parameter takes, so the signature's error shows it
+            case "bool_value" | "struct_value":
+                return read_number(value)
+        return None
+
+    def _string(self, role: Role, text: str) -> Any:
+        if role in (Role.TEXT, Role.DEVICE):
+            return text
+        if role is Role.INDEX:
+            return self._index(text)
+        number = number_in(text)
+        if number is not None:
+            return number
+        return text if role is Role.SETTING else self.tensor(text)
+
+    def _index(self, text: str) -> tuple[Any, ...]:
+        _INDEX_LENGTH.check(len(text))
+        items = [item.strip() for item in text.split(",")]
+        return tuple(map(self._index_item, items if items[-1] else items[:-1]))
+
+    def _index_item(self, item: str) -> Any:
+        if item in _INDEX_WORDS:
+            return _INDEX_WORDS[item]
+        if isinstance(number := number_in(item), int):
+            return number
+        if bounds := _SLICE.fullmatch(" ".join(item.split())):
+            return slice(*(None if b in (None, "None") else int(b) for b in bounds.groups()))
+        if NAME.fullmatch(item):
+            return self.tensor(item)
+        raise InvalidValueError(
+            "'{item}' is not part of an index; write integers, slices, None, ... and tensor names, "
+            'with commas between and no brackets, as in "1:3, ..."',
+            item=item,
+        )
+
+
+def _whole(number: float) -> int | float:
+    """A whole number is an int, unless it is -0.0 or beyond every integer dtype."""
+    if not abs(number) <= 2**64 or number % 1 or (not number and math.copysign(1, number) < 0):
+        return number
+    if abs(number) >= EXACT:
+        raise lost_digits(number)
+    return int(number)

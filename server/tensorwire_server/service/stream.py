@@ -1,0 +1,66 @@
+"""The RPCs that carry and close a session."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from tensorwire_api import errors
+from tensorwire_api.templates import PROTOCOL_VERSION
+from tensorwire_api.v1 import service_pb2
+from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_server.executor import Engine
+from tensorwire_server.service.calls import Rpc, parsed
+from tensorwire_server.sessions.registry import Registry
+
+
+class Streams:
+    """Ties sessions to the streams that carry them."""
+
+    def __init__(self, engine: Engine, registry: Registry) -> None:
+        self._engine, self._registry = engine, registry
+
+    def session(self, rpc: Rpc, messages: Iterator[bytes]) -> None:
+        """Open or resume a session, then answer its batches until the stream ends."""
+        first = parsed(pb.SessionRequest.FromString, next(messages, b""))
+        if not first.HasField("open"):
+            raise errors.InvalidValueError("a session's stream starts with `open`")
+        if first.open.protocol_version < PROTOCOL_VERSION:
+            raise errors.PreconditionError(
+                "the client speaks protocol version {version}, and this server needs {needed}",
+                version=first.open.protocol_version,
+                needed=PROTOCOL_VERSION,
+            )
+        taken_over = errors.PreconditionError("another stream has taken over this session")
+        fence = partial(rpc.finish, taken_over)
+        session = self._registry.attach(rpc.identity, first.open.session, fence)
+        # Not in a `finally`: the grace period starts when the client goes, even in a long batch.
+        if not rpc.context.add_callback(partial(self._registry.detach, session, fence)):
+            self._registry.detach(session, fence)
+        opened = pb.Opened(
+            protocol_version=PROTOCOL_VERSION,
+            session=session.id,
+            devices=list(self._engine.devices),
+            grace_seconds=self._registry.grace,
+        )
+        rpc.send(pb.SessionResponse(opened=opened))
+        for message in messages:
+            if not rpc.active:
+                return
+            try:
+                request = parsed(pb.SessionRequest.FromString, message)
+                if not request.HasField("batch"):
+                    raise errors.InvalidValueError("after `open`, every message is a batch")
+                reply = session.apply(request.batch)
+            except Exception:
+                if rpc.active:  # a fenced stream's stale batch says nothing about the session
+                    self._registry.close(session)
+                raise
+            rpc.send(reply)
+
+    def close(
+        self, rpc: Rpc, request: service_pb2.CloseSessionRequest
+    ) -> service_pb2.CloseSessionResponse:
+        """Free a session now."""
+        self._registry.close(self._registry.find(rpc.identity, request.session))
+        return service_pb2.CloseSessionResponse()

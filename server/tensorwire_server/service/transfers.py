@@ -1,0 +1,101 @@
+"""Upload and Download. Bytes move a chunk at a time, outside the server's lock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from tensorwire_api import bulk, errors
+from tensorwire_api.limits import Limit
+from tensorwire_api.spec import Tensor
+from tensorwire_api.v1 import service_pb2 as pb
+from tensorwire_api.v1 import tensor_pb2
+from tensorwire_server.backends.base import NDArray
+from tensorwire_server.executor import Engine
+from tensorwire_server.memory.claims import Claim
+from tensorwire_server.memory.storage import Handle, Snapshot, Storage
+from tensorwire_server.service.calls import Rpc, parsed
+from tensorwire_server.sessions.messages import describe, read_spec
+from tensorwire_server.sessions.registry import Registry
+
+Chunks = Iterator[Any]
+
+
+class Transfers:
+    """Bulk data, to and from named tensors and the tensors of sessions."""
+
+    def __init__(self, engine: Engine, registry: Registry) -> None:
+        self._engine, self._registry = engine, registry
+
+    def upload(self, rpc: Rpc, messages: Iterator[bytes]) -> tensor_pb2.Tensor:
+        """Receive a tensor into new memory, and only then put it in its place."""
+        chunks = (parsed(bulk.unframe, message, pb.UploadRequest) for message in messages)
+        header = next(chunks, None)
+        kind = header.WhichOneof("kind") if isinstance(header, pb.UploadRequest) else None
+        if header is None or kind is None:
+            raise errors.InvalidValueError("an upload starts with `tensor` or `session_tensor`")
+        with self._engine.turns:
+            if kind == "tensor":
+                return self._upload_named(rpc, header.tensor, chunks)
+            return self._upload_to_session(rpc, header.session_tensor, chunks)
+
+    def download(self, rpc: Rpc, request: pb.DownloadRequest) -> None:
+        """Send a tensor's value as it is now, whatever is written meanwhile."""
+        with self._engine.turns:
+            if request.HasField("session_tensor"):
+                session = self._registry.find(rpc.identity, request.session_tensor.session)
+                snapshot = session.snapshot(request.session_tensor.id)
+                header = describe("", snapshot.spec, None)
+            else:
+                handle = rpc.identity.find(request.name)
+                snapshot = self._engine.copies.snapshot(handle)
+                header = describe(request.name, handle.spec, handle.storage)
+        try:
+            rpc.send(pb.DownloadResponse(tensor=header))
+            self._send(rpc, snapshot)
+        finally:
+            with self._engine.turns:
+                snapshot.drop()
+
+    def _upload_named(self, rpc: Rpc, header: pb.NewTensor, chunks: Chunks) -> tensor_pb2.Tensor:
+        identity = rpc.identity
+        identity.require_free([header.name], header.replace)
+        spec = read_spec(self._engine, header.dtype, header.shape, header.device)
+        handle = Handle(Storage(spec, identity.account, self._receive(rpc, spec, chunks)), spec)
+        identity.bind([header.name], [handle], header.replace)
+        return describe(header.name, spec, handle.storage)
+
+    def _upload_to_session(
+        self, rpc: Rpc, header: pb.SessionTensor, chunks: Chunks
+    ) -> tensor_pb2.Tensor:
+        handle = self._registry.find(rpc.identity, header.session).tensor(header.id)
+        storage, spec = handle.storage, handle.spec
+        storage.check()
+        if handle.offset is not None:
+            raise errors.InvalidValueError("tensor {id} is a view", id=header.id)
+        if not storage.buffers:
+            with Claim(self._engine.turns, [], storage):  # a second try waits for the first to end
+                if not storage.buffers:
+                    storage.buffers[spec.device] = self._receive(rpc, spec, chunks)
+                    storage.current = spec.device.bit
+        return describe("", spec, storage)
+
+    def _receive(self, rpc: Rpc, spec: Tensor, chunks: Chunks) -> NDArray:
+        def fill() -> None:
+            for offset, data in bulk.placed(chunks, spec.nbytes):
+                self._engine.store(spec, buffer, offset, data)
+            if not rpc.active:
+                raise errors.IncompleteTransferError("the upload was cancelled")
+
+        with self._engine.copies.allocating(rpc.identity.account, spec.device, spec) as buffer:
+            self._engine.turns.outside(fill)
+        return buffer
+
+    @staticmethod
+    def _send(rpc: Rpc, snapshot: Snapshot) -> None:
+        spec = snapshot.spec
+        Limit("elements of one download", spec.device.work_limit).check(spec.size)
+        for block in bulk.blocks(spec.shape, spec.dtype.itemsize):
+            if not rpc.active:
+                return
+            rpc.send(bulk.frame(bulk.as_bytes(spec.device.fetch(snapshot.array[block]))))

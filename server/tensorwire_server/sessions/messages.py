@@ -1,0 +1,51 @@
+"""The server's tensors and devices as messages, and tensor specs from messages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tensorwire_api import dtypes
+from tensorwire_api.argtypes import as_shape
+from tensorwire_api.spec import Tensor
+from tensorwire_api.v1 import session_pb2, tensor_pb2
+from tensorwire_server.executor import Engine
+from tensorwire_server.memory.storage import Storage
+
+
+def read_spec(engine: Engine, dtype: str, shape: Sequence[int], device: str) -> Tensor:
+    """The spec that a request's fields give. An empty dtype or device is the default."""
+    spec = Tensor(as_shape(tuple(shape)), dtypes.as_dtype(dtype or "float64"))
+    return engine.intern(spec, engine.device(device))
+
+
+def describe(name: str, spec: Tensor, storage: Storage | None) -> tensor_pb2.Tensor:
+    """A tensor, for a unary reply."""
+    message = tensor_pb2.Tensor(
+        name=name, dtype=dtypes.name(spec.dtype), shape=spec.shape, device=spec.device.name
+    )
+    if storage is not None:
+        for device in sorted(storage.buffers, key=lambda device: device.bit):
+            message.copies.add(device=device.name, current=bool(storage.current & device.bit))
+    return message
+
+
+def add_contents(reply: session_pb2.Reply, spec: Tensor, data: bytes = b"") -> None:
+    """Add a tensor to a session's reply."""
+    reply.tensors.add(
+        dtype=dtypes.name(spec.dtype),
+        shape=spec.shape,
+        device=spec.device.name,
+        strides=spec.strides,
+        readonly=spec.readonly,
+        data=data,
+    )
+
+
+def describe_devices(engine: Engine) -> list[tensor_pb2.Device]:
+    """Every device, with the default first."""
+    return [
+        tensor_pb2.Device(
+            name=device.name, memory_used=device.used, memory_total=device.limit, **device.facts()
+        )
+        for device in engine.devices.values()
+    ]

@@ -1,0 +1,98 @@
+"""The server's identities and sessions, and how long a session outlives its connection."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tensorwire_api.limits import Limit
+from tensorwire_server.executor import Engine
+from tensorwire_server.sessions.names import Identity
+from tensorwire_server.sessions.session import Session, lost
+
+log = logging.getLogger(__name__)
+
+#: Ends a stream. It also stands for that stream, so that a late word from an old one is ignored.
+Fence = Callable[[], None]
+
+
+@dataclass
+class _Entry:
+    session: Session
+    stream: Fence | None = None
+    expiry: threading.Timer | None = None
+
+
+class Registry:
+    """Has a lock of its own, never held for long, so gRPC's callbacks may call `detach`."""
+
+    def __init__(self, engine: Engine, *, quota: int | None, grace: float, sessions: int) -> None:
+        self.grace = grace
+        self._engine, self._quota = engine, quota
+        self._limit = Limit("sessions of this server", sessions)
+        self._lock = threading.Lock()
+        self._identities: dict[str, Identity] = {}
+        self._entries: dict[str, _Entry] = {}
+
+    def identity(self, name: str) -> Identity:
+        """The identity of that name, which starts with no tensors."""
+        with self._lock:
+            if name not in self._identities:
+                self._identities[name] = Identity(name, self._quota)
+            return self._identities[name]
+
+    def attach(self, identity: Identity, id_: str, stream: Fence) -> Session:
+        """Give a stream a new session, or with an id take one over from its earlier stream."""
+        with self._lock:
+            if id_:
+                entry = self._entry(identity, id_)
+            else:
+                self._limit.check(len(self._entries) + 1, "close one, or raise --max-sessions")
+                entry = _Entry(Session(self._engine, identity))
+                self._entries[entry.session.id] = entry
+            earlier, entry.stream = entry.stream, stream
+            if entry.expiry is not None:
+                entry.expiry.cancel()
+                entry.expiry = None
+        if earlier is not None:
+            earlier()
+        return entry.session
+
+    def detach(self, session: Session, stream: Fence) -> None:
+        """A stream has ended: start the grace period, unless another has taken over."""
+        with self._lock:
+            entry = self._entries.get(session.id)
+            if entry is not None and entry.stream is stream:
+                entry.stream = None
+                entry.expiry = threading.Timer(self.grace, self._expire, [entry])
+                entry.expiry.daemon = True
+                entry.expiry.start()
+
+    def find(self, identity: Identity, id_: str) -> Session:
+        """One of the identity's sessions."""
+        with self._lock:
+            return self._entry(identity, id_).session
+
+    def close(self, session: Session) -> None:
+        """End a session and free its tensors."""
+        with self._lock:
+            entry = self._entries.pop(session.id, None)
+            if entry is not None and entry.expiry is not None:
+                entry.expiry.cancel()
+        session.close()
+
+    def _expire(self, entry: _Entry) -> None:
+        with self._lock:
+            if entry.expiry is not threading.current_thread():  # resumed at the last moment
+                return
+            self._entries.pop(entry.session.id, None)
+        log.info("a session of %r did not come back; freeing it", entry.session.identity.name)
+        entry.session.close()
+
+    def _entry(self, identity: Identity, id_: str) -> _Entry:
+        entry = self._entries.get(id_)
+        if entry is None or entry.session.identity is not identity:
+            raise lost()
+        return entry

@@ -1,0 +1,82 @@
+"""Answers the request that may end a batch. The caller holds the server's lock."""
+
+from __future__ import annotations
+
+from tensorwire_api import limits, status
+from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_server.executor import Engine
+from tensorwire_server.memory.storage import Failure, StoredError
+from tensorwire_server.sessions.interpreter import Interpreter
+from tensorwire_server.sessions.messages import add_contents, describe_devices
+from tensorwire_server.sessions.names import Identity
+
+
+class Requests:
+    """A method for each field of `Batch.request`."""
+
+    def __init__(
+        self, engine: Engine, identity: Identity, state: Interpreter, session: str
+    ) -> None:
+        self._engine, self._identity, self._state, self._session = engine, identity, state, session
+
+    def answer(self, batch: pb.Batch) -> pb.Reply:
+        """The reply to a batch whose records have been applied."""
+        reply = pb.Reply(sequence=batch.sequence)
+        kind = batch.WhichOneof("request")
+        if kind is None:
+            return reply
+        bound = batch.read.snapshot or batch.lookup.id
+        if bound or kind == "lookup":
+            self._state.require_new(bound)
+        try:
+            getattr(self, f"_{kind}")(getattr(batch, kind), reply)
+        except Exception as exception:  # noqa: BLE001 (every failure is answered)
+            if isinstance(exception, StoredError):
+                failure = exception.failure
+            else:
+                failure = Failure(self._engine.explain(exception), self._session, 0)
+            self._state.unreported.pop(failure, None)
+            reply.error.CopyFrom(status.to_status(failure.error))
+            reply.site = failure.site if failure.session == self._session else 0
+            if bound:
+                self._state.tensors[bound] = self._state.failed(failure)
+        return reply
+
+    def _read(self, request: pb.Read, reply: pb.Reply) -> None:
+        handle = self._state.find(request.id)
+        if request.snapshot:
+            limits.TENSORS.check(self._identity.account.tensors + 1)
+            self._state.snapshots[request.snapshot] = self._engine.copies.snapshot(handle)
+            add_contents(reply, handle.spec)
+        else:
+            handle.storage.check()
+            limits.INLINE_BYTES.check(handle.spec.nbytes, "use a snapshot and Download")
+            add_contents(reply, handle.spec, self._engine.copies.read(handle))
+
+    def _synchronize(self, request: pb.Synchronize, reply: pb.Reply) -> None:
+        self._engine.synchronize()
+        for id_ in request.ids:
+            self._state.find(id_).storage.check()
+        if not request.ids and self._state.unreported:
+            raise StoredError(next(iter(self._state.unreported)))
+
+    def _outcome(self, request: pb.Outcome, reply: pb.Reply) -> None:
+        if self._state.outcome is not None:
+            raise StoredError(self._state.outcome)
+        limits.SEQUENCE_ITEMS.check(len(request.ids))
+        self._engine.synchronize()
+        for id_ in request.ids:
+            add_contents(reply, self._state.find(id_).spec)
+
+    def _publish(self, request: pb.Publish, reply: pb.Reply) -> None:
+        handle = self._state.find(request.id)
+        handle.storage.check()
+        self._identity.bind([request.name], [handle.another()], request.replace)
+
+    def _lookup(self, request: pb.Lookup, reply: pb.Reply) -> None:
+        limits.TENSORS.check(self._identity.account.tensors + 1)
+        handle = self._state.tensors[request.id] = self._identity.find(request.name).another()
+        add_contents(reply, handle.spec)
+
+    def _report_devices(self, request: pb.ReportDevices, reply: pb.Reply) -> None:
+        reply.devices.extend(describe_devices(self._engine))

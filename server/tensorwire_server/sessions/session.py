@@ -1,0 +1,95 @@
+"""One session: its batches are applied in order and exactly once, over any number of streams.
+
+A batch is applied whole, whatever happens to the stream that brought it, and its reply is kept
+until the client acknowledges it. So a client that reconnects can simply send again all that it
+has no reply to.
+"""
+
+from __future__ import annotations
+
+import secrets
+import threading
+
+from tensorwire_api import errors, limits
+from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_server.executor import Engine
+from tensorwire_server.memory.storage import Handle, Snapshot
+from tensorwire_server.sessions.interpreter import Interpreter
+from tensorwire_server.sessions.names import Identity
+from tensorwire_server.sessions.requests import Requests
+
+
+def lost() -> errors.Error:
+    """The error for a session that is gone, or that never was the caller's."""
+    return errors.SessionLostError(
+        "the session and its tensors are gone: it was closed, its grace period ran out, or the "
+        "server restarted; connect again"
+    )
+
+
+class Session:
+    """The tensors that a client holds by id, and its place in its stream of batches."""
+
+    def __init__(self, engine: Engine, identity: Identity) -> None:
+        self.id = secrets.token_urlsafe(24)
+        self.identity = identity
+        self._engine = engine
+        self._state = Interpreter(engine, identity.account, self.id)
+        self._requests = Requests(engine, identity, self._state, self.id)
+        self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
+        self._running = False
+        self._applied = 0
+        self._kept: dict[int, bytes] = {}
+
+    def apply(self, batch: pb.Batch) -> bytes:
+        """The serialized `SessionResponse` to a batch, which is run unless it has been already."""
+        with self._one_batch:
+            for sequence in [each for each in self._kept if each <= batch.acknowledged]:
+                del self._kept[sequence]
+            if batch.sequence not in self._kept:
+                self._kept[batch.sequence] = self._run(batch)
+            return self._kept[batch.sequence]
+
+    def _run(self, batch: pb.Batch) -> bytes:
+        if batch.sequence != self._applied + 1:
+            raise errors.InvalidValueError(
+                "batch {sequence} came where batch {expected} was due",
+                sequence=batch.sequence,
+                expected=self._applied + 1,
+            )
+        limits.UNACKNOWLEDGED.check(len(self._kept) + 1)
+        with self._engine.turns:
+            self._running = True
+            try:
+                self._require_open()
+                self._state.apply(batch)
+                self._require_open()
+                reply = self._requests.answer(batch)
+                self._applied += 1
+            finally:
+                self._running = False
+                if self._state.stopped:
+                    self._state.clear()
+        return pb.SessionResponse(reply=reply).SerializeToString()
+
+    def tensor(self, id_: int) -> Handle:
+        """One of the session's tensors. The caller holds the lock, as for `snapshot`."""
+        self._require_open()
+        return self._state.find(id_)
+
+    def snapshot(self, id_: int) -> Snapshot:
+        """A snapshot that a read took, or a new one of a tensor. The caller drops it."""
+        if id_ in self._state.snapshots:
+            return self._state.snapshots[id_].another()
+        return self._engine.copies.snapshot(self.tensor(id_))
+
+    def close(self) -> None:
+        """Free the tensors: now, or as soon as the op that is running ends. This takes the lock."""
+        self._state.stopped = True
+        with self._engine.turns:
+            if not self._running:
+                self._state.clear()
+
+    def _require_open(self) -> None:
+        if self._state.stopped:
+            raise lost()
