@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-slow lint generate check-generated bench constraints
+.PHONY: demo test test-slow lint generate check-generated bench conformance constraints
 
 demo: .venv/.server
 	$(BIN)/python examples/demo.py
@@ -29,6 +29,11 @@ check-generated: .venv/.dev .tools/protoc/.ready
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py
+
+# ARRAY_API_TESTS names a checkout of data-apis/array-api-tests; see docs/conformance.md.
+conformance: .venv/.dev
+	$(INSTALL) -r "$(ARRAY_API_TESTS)/requirements.txt"
+	$(BIN)/python tools/conformance.py "$(ARRAY_API_TESTS)" $(ARGS)
 
 # Pins what .venv holds now, after `pip install --upgrade` there.
 constraints: .venv/.dev

@@ -5,16 +5,23 @@ only reading a value waits.
 """
 
 from tensorwire import errors as errors
+from tensorwire import fft as fft
+from tensorwire import lib as lib
 from tensorwire import linalg as linalg
 from tensorwire import nn as nn
+from tensorwire import random as random
+from tensorwire import special as special
 from tensorwire._array import Array as Array
 from tensorwire._constants import *  # noqa: F403
 from tensorwire._device import Device as Device
+from tensorwire._extras import *  # noqa: F403
 from tensorwire._functions import asarray as asarray
 from tensorwire._functions import astype as astype
 from tensorwire._functions import lookup as lookup
 from tensorwire._functions import publish as publish
 from tensorwire._functions import synchronize as synchronize
 from tensorwire._generated.main import *  # noqa: F403
+from tensorwire._numpy_names import *  # noqa: F403
 from tensorwire._session import Session as Session
 from tensorwire._session import connect as connect
+from tensorwire._standard import *  # noqa: F403

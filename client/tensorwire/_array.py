@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -141,6 +142,9 @@ class Array(Handle):
             return self
         return self._run(creation.astype, dtype)
 
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        return sys.modules["tensorwire"]
+
     def _run(self, op: Op, *arguments: Any, **settings: Any) -> Array:
         result: Array = call(Array, op, (self, *arguments), settings)
         return result
@@ -224,7 +228,7 @@ class Array(Handle):
     __neg__, __pos__ = _unary(elementwise.negative), _unary(elementwise.positive)
     __abs__, __invert__ = _unary(elementwise.abs_), _unary(elementwise.bitwise_invert)
 
-    def __imatmul__(self, other: Any) -> Array:  # type: ignore[misc]
+    def __imatmul__(self, other: Any) -> Array:
         product = self._run(linalg.matmul, other)
         if product.shape != self.shape:
             raise errors.ShapeError(

@@ -47,6 +47,8 @@ class Stats:
     """Times that the program waited for the server."""
     bytes_uploaded: int
     bytes_downloaded: int
+    implicit_downloads: int
+    """Downloads that NumPy or another library caused, as `numpy.asarray` does."""
 
 
 class Session:
@@ -60,7 +62,7 @@ class Session:
         self._plan_words = 0
         self._intern = Interner()
         self._next_id = itertools.count(1).__next__
-        self._round_trips = self._uploaded = self._downloaded = 0
+        self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False
         self._channel = Channel(address)
         may_return = private.is_running if private else lambda: True
@@ -89,7 +91,13 @@ class Session:
 
     def stats(self) -> Stats:
         """Counts of ops, waits and bytes. This does not wait."""
-        return Stats(self._queue.ops, self._round_trips, self._uploaded, self._downloaded)
+        return Stats(
+            self._queue.ops,
+            self._round_trips,
+            self._uploaded,
+            self._downloaded,
+            self._implicit_downloads,
+        )
 
     def devices(self) -> list[DeviceInfo]:
         """The server's devices, the default first, as they are after the ops queued so far."""

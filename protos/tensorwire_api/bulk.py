@@ -1,4 +1,4 @@
-"""Bulk data in chunks: cutting an array in C order, and framing bytes with one copy.
+"""The messages of a bulk transfer, framed with one copy of the data.
 
 Field 1 of both `UploadRequest` and `DownloadResponse` is the data. Writing that one field by
 hand saves protobuf's two copies of each chunk, and gives the bytes that protobuf would.
@@ -6,44 +6,16 @@ hand saves protobuf's two copies of each chunk, and gives the bytes that protobu
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
-from types import EllipsisType
 from typing import Any, TypeVar
 
-import numpy as np
 from google.protobuf.message import Message
-from numpy.typing import NDArray
 
 from tensorwire_api.errors import IncompleteTransferError, InvalidValueError
-from tensorwire_api.limits import MIB
-from tensorwire_api.spec import Ints
 
-CHUNK_BYTES = MIB
 _DATA_TAG = b"\x0a"
 
 M = TypeVar("M", bound=Message)
-
-
-def blocks(
-    shape: Ints, itemsize: int, limit: int = CHUNK_BYTES
-) -> Iterator[tuple[int | slice | EllipsisType, ...]]:
-    """Indices that cut an array into views of at most `limit` bytes, in C order."""
-    if math.prod(shape) * itemsize <= limit:
-        if math.prod(shape):
-            yield (...,)
-        return
-    row = math.prod(shape[1:]) * itemsize
-    if row <= limit:
-        yield from ((slice(i, i + limit // row),) for i in range(0, shape[0], limit // row))
-    else:
-        for i in range(shape[0]):
-            yield from ((i, *rest) for rest in blocks(shape[1:], itemsize, limit))
-
-
-def as_bytes(array: NDArray[Any]) -> memoryview:
-    """The bytes of a C-contiguous array of any dtype and shape, with no copy."""
-    return array.reshape(-1).view(np.uint8).data
 
 
 def frame(data: memoryview) -> bytes:

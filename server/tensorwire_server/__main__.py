@@ -2,7 +2,7 @@
 
 import sys
 
-_EXTRA = {"click", "grpc_health", "grpc_reflection", "psutil"}
+_EXTRA = {"click", "grpc_health", "grpc_reflection", "psutil", "safetensors", "scipy"}
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from tensorwire._transport.channel import Channel
 from tensorwire_api import bulk
+from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.dtypes import DType
 from tensorwire_api.v1 import service_pb2 as pb
 
@@ -23,8 +24,8 @@ def upload(channel: Channel, place: pb.SessionTensor, array: NDArray[Any], dtype
 
     def messages() -> Iterator[bytes]:
         yield pb.UploadRequest(session_tensor=place).SerializeToString()
-        for block in bulk.blocks(array.shape, dtype.itemsize):
-            yield bulk.frame(bulk.as_bytes(np.asarray(array[block], dtype, order="C")))
+        for block in blocks(array.shape, dtype.itemsize):
+            yield bulk.frame(as_bytes(np.asarray(array[block], dtype, order="C")))
 
     call = channel.method("stream_unary", "Upload").future(messages())
     try:
@@ -38,7 +39,7 @@ def download(channel: Channel, place: pb.SessionTensor, array: NDArray[Any]) -> 
     request = pb.DownloadRequest(session_tensor=place).SerializeToString()
     call = channel.method("unary_stream", "Download")(request)
     try:
-        target = bulk.as_bytes(array)
+        target = as_bytes(array)
         chunks = (bulk.unframe(message, pb.DownloadResponse) for message in call)
         next(chunks, None)  # the header, which the reply to the read has given already
         for offset, data in bulk.placed(chunks, len(target)):

@@ -1,27 +1,9 @@
-"""Every op, declared once. Importing this package fills `OPS`."""
+"""Every op, declared once, in a module for each topic. Importing this package fills `OPS`."""
 
-from tensorwire_api.declare import OPS
-from tensorwire_api.ops import (
-    creation,
-    elementwise,
-    indexing,
-    linalg,
-    manipulation,
-    memory,
-    nn,
-    reductions,
-    searching,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "OPS",
-    "creation",
-    "elementwise",
-    "indexing",
-    "linalg",
-    "manipulation",
-    "memory",
-    "nn",
-    "reductions",
-    "searching",
-]
+from tensorwire_api.declare import OPS as OPS
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

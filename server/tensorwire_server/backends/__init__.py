@@ -6,7 +6,7 @@ import logging
 from collections.abc import Sequence
 
 from tensorwire_api.errors import InvalidValueError
-from tensorwire_server.backends.base import Device, Pool
+from tensorwire_server.backends.base import Device, Namespace, Pool
 from tensorwire_server.backends.cpu import CpuDevice, host_capacity
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,17 @@ def _open_gpu(number: int) -> Device:
     from tensorwire_server.backends.cuda import CudaDevice
 
     return CudaDevice(number)
+
+
+def special_functions(xp: Namespace) -> Namespace:
+    """`scipy.special`, or its counterpart for CuPy's arrays. Both are slow to import."""
+    if xp is CpuDevice.xp:
+        import scipy.special
+
+        return scipy.special
+    from tensorwire_server.backends import cuda
+
+    return cuda.special_functions()
 
 
 def open_devices(names: Sequence[str], limit: int | None) -> list[Device]:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import psutil
 
-from tensorwire_api.bulk import as_bytes
+from tensorwire_api.chunks import as_bytes
 from tensorwire_api.limits import MIB
 from tensorwire_api.spec import Tensor
 from tensorwire_server.backends.base import Device, Namespace, NDArray

@@ -51,6 +51,13 @@ def count() -> int:
     return int(runtime.getDeviceCount())
 
 
+def special_functions() -> Any:
+    """CuPy's counterpart of `scipy.special`."""
+    import cupyx.scipy.special
+
+    return cupyx.scipy.special
+
+
 def explain(exception: Exception) -> Error | None:
     """The typed error for a failure of CUDA or of one of its libraries."""
     library = _LIBRARIES.get(type(exception).__name__)

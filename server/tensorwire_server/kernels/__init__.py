@@ -1,23 +1,7 @@
 """Kernels: how each op computes. Importing this package registers them all."""
 
-from tensorwire_server.kernels import (
-    creation,
-    elementwise,
-    indexing,
-    linalg,
-    manipulation,
-    nn,
-    reductions,
-    searching,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "creation",
-    "elementwise",
-    "indexing",
-    "linalg",
-    "manipulation",
-    "nn",
-    "reductions",
-    "searching",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tensorwire_api import errors
-from tensorwire_api.bulk import as_bytes, blocks
+from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.limits import KIB, MIB
 from tensorwire_api.spec import Tensor
 from tensorwire_server.backends.base import Device, NDArray

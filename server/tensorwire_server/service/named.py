@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.argtypes import Role, as_shape
-from tensorwire_api.bulk import as_bytes
+from tensorwire_api.chunks import as_bytes
 from tensorwire_api.declare import Call, Op
 from tensorwire_api.ops import OPS, manipulation, memory
 from tensorwire_api.signature import REQUIRED

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tensorwire_api import bulk, errors
+from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.limits import Limit
 from tensorwire_api.spec import Tensor
 from tensorwire_api.v1 import service_pb2 as pb
@@ -95,7 +96,7 @@ class Transfers:
     def _send(rpc: Rpc, snapshot: Snapshot) -> None:
         spec = snapshot.spec
         Limit("elements of one download", spec.device.work_limit).check(spec.size)
-        for block in bulk.blocks(spec.shape, spec.dtype.itemsize):
+        for block in blocks(spec.shape, spec.dtype.itemsize):
             if not rpc.active:
                 return
-            rpc.send(bulk.frame(bulk.as_bytes(spec.device.fetch(snapshot.array[block]))))
+            rpc.send(bulk.frame(as_bytes(spec.device.fetch(snapshot.array[block]))))

@@ -1,0 +1,3 @@
+"""NumPy's own names and spellings."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Random numbers, generated on the server."""
