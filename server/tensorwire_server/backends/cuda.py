@@ -92,9 +92,9 @@ class CudaDevice(Device):
         super().__init__(number, Pool(self._properties["totalGlobalMem"]))
 
     def bind(self, compute: Compute) -> Compute:
-        def on_device(*operands: Any) -> Any:
+        def on_device(*operands: Any, **named: Any) -> Any:
             with cupy.cuda.Device(self.number), cupyx.errstate(linalg="raise"):
-                return compute(*operands)
+                return compute(*operands, **named)
 
         return on_device
 

@@ -35,7 +35,7 @@ class KernelPlan(Plan):
         self._size = sum(getattr(t, "at_most", t.size) * t.dtype.itemsize for t in call.results)
         self._skip = not self._unsized and not any(t.size for t in call.outputs)
         bound = registry.bind(call, device)
-        self._compute = bound.compute
+        self._compute, self._into = bound.compute, bound.into
         self._measure = registry.bind_measure(call, device) if self._unsized else None
         self._work = 0 if self._skip else call.work
         self._scratch = 0 if self._skip else call.scratch + bound.scratch
@@ -46,26 +46,34 @@ class KernelPlan(Plan):
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.
         if not self._quick:
             return self._run_carefully(operands, account)
-        device, values = self.device, list(operands)
-        for slot in self._tensors:
-            handle = values[slot]
-            storage = handle.storage
-            if storage.home is not device:
-                return self._run_carefully(operands, account)
-            if handle.offset is None:
-                values[slot] = storage.buffers[device]
-            else:
-                values[slot] = device.view(storage.buffers[device], handle.spec, handle.offset)
+        device, values = self.device, []
+        for operand in operands:
+            if type(operand) is Handle:
+                storage = operand.storage
+                if storage.home is not device:
+                    return self._run_carefully(operands, account)
+                if operand.offset is None:
+                    operand = storage.buffers[device]
+                else:
+                    operand = device.view(storage.buffers[device], operand.spec, operand.offset)
+            values.append(operand)
         if self.written is not None:
             self._compute(*values)
             return ()
+        spec = self.specs[0]
+        if self._into is not None:
+            if spares := account.spares.get(spec):
+                self._into(*values, out=spares[-1].storage.buffers[device])
+                account.spare_room += 1
+                return (spares.pop(),)
+            if spares is None and account.spare_room:
+                account.spares[spec] = []
         account.charge(device, self._size)
         try:
             buffer = self._compute(*values)
         except BaseException:
             account.refund(device, self._size)
             raise
-        spec = self.specs[0]
         return (Handle(Storage(spec, account, buffer), spec),)
 
     def _run_carefully(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:

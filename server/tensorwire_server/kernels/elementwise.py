@@ -46,7 +46,9 @@ def _bind(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bo
 
     if dtypes.bfloat16 in (*loop, *(each.dtype for each in inputs)):
         return widening(in_general, call, dtypes.HALF)
-    return Bound((in_place if out else into_new) if in_order else in_general)
+    if not in_order:
+        return Bound(in_general)
+    return Bound(in_place) if out else Bound(into_new, into=ufunc)
 
 
 def _pow(xp: Namespace, x1: Any, x2: Any, *, out: NDArray) -> NDArray:

@@ -34,6 +34,8 @@ class Bound:
     """Takes a value for each slot of the call, and returns a buffer, a list of them, or None."""
     scratch: int = 0
     """Bytes of working memory beyond what the declaration said."""
+    into: Compute | None = None
+    """For an elementwise kernel, the same as `compute`, but filling a buffer given as `out=`."""
 
 
 Binder = Callable[[Call, Namespace], Bound]
@@ -73,7 +75,7 @@ def bind(call: Call, device: Device) -> Bound:
     """The kernel for a call on a device."""
     binder = BINDERS.get((call.op, device.kind)) or BINDERS[call.op, None]
     bound = binder(call, device.xp)
-    return Bound(device.bind(bound.compute), bound.scratch)
+    return Bound(device.bind(bound.compute), bound.scratch, bound.into and device.bind(bound.into))
 
 
 def bind_measure(call: Call, device: Device) -> Compute | None:

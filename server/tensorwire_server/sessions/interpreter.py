@@ -8,41 +8,22 @@ the session, since the client's picture of its tensors is then wrong.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tensorwire_api import dtypes, errors, limits, templates
-from tensorwire_api.spec import Scalar, Tensor, int_class
-from tensorwire_api.templates import word_to_float
+from tensorwire_api.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server.executor import Engine, Plan
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Failure, Handle, Snapshot, Storage, StoredError
 from tensorwire_server.sessions.messages import read_spec
+from tensorwire_server.sessions.records import Key, Template
 
-_TENSOR, _BOOL, _INT, _FLOAT = pb.HOLE_TENSOR, pb.HOLE_BOOL, pb.HOLE_INT, pb.HOLE_FLOAT
-_BOUND = pb.HOLE_BOUND
 _PLAN_WORDS = 50_000  # the plan cache is emptied when its keys and results add up to this
 _UNREPORTED = 1024
+_SPARES = 16
 _TURN_SECONDS = 0.001
-
-
-class _Template:
-    """A template, with its holes listed so that a record can be read without walking it."""
-
-    __slots__ = ("holes", "message", "results", "size")
-
-    def __init__(self, message: pb.Template) -> None:
-        if message.id == templates.CONSTANT:
-            raise errors.InvalidValueError("template ids start at 1")
-        limits.TEMPLATES.check(message.id)
-        limits.RESULTS.check(message.results)
-        serialized = message.SerializeToString()
-        self.message = pb.Template.FromString(serialized)  # a part would keep its whole batch alive
-        self.size = len(serialized)
-        self.results = message.results
-        self.holes: list[int] = []
-        templates.decode(message, self.holes.append)
 
 
 class Interpreter:
@@ -58,9 +39,9 @@ class Interpreter:
         self.stopped = False
         """Set to abandon the batch that is running."""
         self._engine, self._account, self._session = engine, account, session
-        self._templates: dict[int, _Template] = {}
+        self._templates: dict[int, Template] = {}
         self._template_bytes = 0
-        self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._plans: dict[Key, Plan] = {}
         self._plan_words = 0
         self._counted = 0
 
@@ -71,7 +52,8 @@ class Interpreter:
         if batch.forget_templates:
             self._templates, self._template_bytes = {}, 0
         for message in batch.templates:
-            self._define(_Template(message))
+            self._define(Template(message))
+        self._account.drop_spares(room=_SPARES)
         try:
             self._run(iter(batch.code[:]), iter(batch.constants))
         except StopIteration:
@@ -79,12 +61,13 @@ class Interpreter:
                 "batch {sequence} ends in the middle of a record", sequence=batch.sequence
             ) from None
         finally:
+            self._account.drop_spares(room=0)
             self._recount()
 
     def find(self, id_: int) -> Handle:
         """The tensor with that id."""
         if id_ not in self.tensors:
-            raise errors.NotFoundError("the session has no tensor with id {id}", id=id_)
+            raise _no_tensor(id_)
         return self.tensors[id_]
 
     def require_new(self, id_: int) -> None:
@@ -116,7 +99,7 @@ class Interpreter:
         self._account.tensors += count - self._counted
         self._counted = count
 
-    def _define(self, template: _Template) -> None:
+    def _define(self, template: Template) -> None:
         old = self._templates.get(template.message.id)
         self._template_bytes += template.size - (old.size if old else 0)
         limits.TEMPLATE_BYTES.check(self._template_bytes)
@@ -124,18 +107,36 @@ class Interpreter:
 
     def _run(self, words: Iterator[int], constants: Iterator[pb.Contents]) -> None:
         # The hot path: everything that a small op needs is a local name, and is done in line.
-        take, tensors, snapshots = words.__next__, self.tensors, self.snapshots
-        account, known, plans = self._account, self._templates, self._plans
-        turns = self._engine.turns
-        waiting, turn_ends = turns.waiting, 0.0
+        tensors, snapshots, known, plans = (
+            self.tensors,
+            self.snapshots,
+            self._templates,
+            self._plans,
+        )
+        account, turns = self._account, self._engine.turns
+        spares, waiting, turn_ends = account.spares, turns.waiting, 0.0
         room = limits.TENSORS.value - (account.tensors - self._counted) - len(snapshots)
         ops_left = limits.BATCH_OPS.value
         for word in words:
             if word < 0:
-                if -word in snapshots:
-                    snapshots.pop(-word).drop()
+                handle = tensors.pop(-word, None)
+                if handle is None:
+                    self._free_snapshot(-word)
+                    continue
+                storage = handle.storage
+                if storage.refs > 1:
+                    storage.refs -= 1
+                elif (
+                    (wanted := spares.get(handle.spec)) is not None
+                    and account.spare_room
+                    and handle.offset is None
+                    and storage.home is handle.spec.device
+                    and len(storage.buffers) == 1
+                ):
+                    wanted.append(handle)
+                    account.spare_room -= 1
                 else:
-                    (tensors.pop(-word, None) or self.find(-word)).storage.drop()
+                    storage.drop()
                 continue
             ops_left -= 1
             if ops_left < 0:
@@ -145,56 +146,45 @@ class Interpreter:
                 turn_ends = time.monotonic() + _TURN_SECONDS
             if self.stopped:
                 return
-            self.outcome = None
-            site = take()
+            self.outcome = plan = None
+            site = next(words)
             template = known.get(word)
             if template is None:
                 if word != templates.CONSTANT:
                     raise errors.InvalidValueError("template {id} is not defined", id=word)
-                self._constant(site, take(), next(constants), len(tensors) < room)
+                self._constant(site, next(words), next(constants), len(tensors) < room)
                 continue
-
-            key: list[Any] = [template]
-            operands: list[Any] = []
-            for hole in template.holes:
-                value = take()
-                if hole == _TENSOR:
-                    handle = tensors.get(value) or self.find(value)
-                    operands.append(handle)
-                    key.append(handle.spec)
-                elif hole == _BOUND:
-                    key.append(value)
-                elif hole == _FLOAT:
-                    operands.append(word_to_float(value))
-                elif hole == _INT:
-                    operands.append(value)
-                    key.append(int_class(value))
-                else:
-                    operands.append(_rare_scalar(hole, value, take))
-            if template.results == 1:
-                ids: Sequence[int] = (take(),)
-                if ids[0] <= 0 or ids[0] in tensors or ids[0] in snapshots:
-                    self.require_new(ids[0])
-            else:
-                ids = self._new_ids(template.results, take)
-
-            plan = None
             try:
-                plan = plans.get(tuple(key)) or self._plan(template, key, operands)
-                if len(tensors) >= room and ids:
-                    limits.TENSORS.check(limits.TENSORS.value + len(ids))
+                key, operands = template.read(template, words, tensors)
+            except KeyError as unknown:
+                raise _no_tensor(unknown.args[0]) from None
+            if template.results == 1:
+                id_ = next(words)
+                if id_ <= 0 or id_ in tensors or id_ in snapshots:
+                    self.require_new(id_)
+            else:
+                ids = self._new_ids(template.results, words)
+            try:
+                plan = plans.get(key) or self._plan(template, key, operands)
+                if len(tensors) >= room and template.results:
+                    limits.TENSORS.check(limits.TENSORS.value + template.results)
                 results = plan.run(operands, account)
             except Exception as exception:  # noqa: BLE001 (every failure is stored)
                 self.outcome = self._failure_of(exception, site, plan, operands)
                 results = self._store(self.outcome, template, plan, operands)
                 self._require_within_reason(len(tensors) - room)
-            if len(ids) == 1:
-                tensors[ids[0]] = results[0]
-            else:
+            if template.results == 1:
+                tensors[id_] = results[0]
+            elif ids:
                 tensors.update(zip(ids, results, strict=True))
 
-    def _new_ids(self, count: int, take: Callable[[], int]) -> list[int]:
-        ids = [take() for _ in range(count)]
+    def _free_snapshot(self, id_: int) -> None:
+        if id_ not in self.snapshots:
+            raise _no_tensor(id_)
+        self.snapshots.pop(id_).drop()
+
+    def _new_ids(self, count: int, words: Iterator[int]) -> list[int]:
+        ids = [next(words) for _ in range(count)]
         for id_ in ids:
             self.require_new(id_)
         if len(set(ids)) < count:
@@ -207,18 +197,9 @@ class Interpreter:
         if excess > limits.TENSORS.value // 4:
             limits.TENSORS.check(limits.TENSORS.value + excess)
 
-    def _plan(self, template: _Template, key: list[Any], operands: list[Any]) -> Plan:
-        keyed, slots = iter(key[1:]), iter(enumerate(operands))
-
-        def fill(hole: int) -> Any:
-            keyed_value = next(keyed) if hole in (_TENSOR, _INT, _BOUND) else None
-            if hole == _BOUND:
-                return keyed_value
-            slot, value = next(slots)
-            return value.spec.in_slot(slot) if hole == _TENSOR else Scalar(value, slot)
-
+    def _plan(self, template: Template, key: Key, operands: Sequence[Any]) -> Plan:
         op = self._engine.op(template.message.op)
-        call = op.infer(templates.decode(template.message, fill))
+        call = op.infer(template.arguments(key, operands))
         if len(call.results) != template.results:
             raise errors.SignatureError(
                 "{op}: gives {results} results, and the template has {given}",
@@ -231,7 +212,7 @@ class Interpreter:
         if self._plan_words > _PLAN_WORDS:
             self._plans.clear()
             self._plan_words = 0
-        self._plans[tuple(key)] = plan
+        self._plans[key] = plan
         return plan
 
     def _constant(self, site: int, id_: int, contents: pb.Contents, has_room: bool) -> None:
@@ -250,7 +231,7 @@ class Interpreter:
             self._require_within_reason(len(self.tensors) - limits.TENSORS.value)
 
     def _failure_of(
-        self, exception: Exception, site: int, plan: Plan | None, operands: list[Any]
+        self, exception: Exception, site: int, plan: Plan | None, operands: Sequence[Any]
     ) -> Failure:
         inherited = exception.failure if isinstance(exception, StoredError) else None
         if plan is None:
@@ -265,7 +246,7 @@ class Interpreter:
         return inherited
 
     def _store(
-        self, failure: Failure, template: _Template, plan: Plan | None, operands: list[Any]
+        self, failure: Failure, template: Template, plan: Plan | None, operands: Sequence[Any]
     ) -> list[Handle]:
         """Put an op's failure where its effects would have been."""
         if plan is None:
@@ -282,5 +263,5 @@ class Interpreter:
         return failure
 
 
-def _rare_scalar(hole: int, word: int, take: Callable[[], int]) -> bool | complex:
-    return bool(word) if hole == _BOOL else complex(word_to_float(word), word_to_float(take()))
+def _no_tensor(id_: int) -> errors.Error:
+    return errors.NotFoundError("the session has no tensor with id {id}", id=id_)
