@@ -14,9 +14,12 @@ from tensorwire import special as special
 from tensorwire._array import Array as Array
 from tensorwire._constants import *  # noqa: F403
 from tensorwire._device import Device as Device
+from tensorwire._downloads import ImplicitDownloadWarning as ImplicitDownloadWarning
+from tensorwire._downloads import implicit_downloads as implicit_downloads
 from tensorwire._extras import *  # noqa: F403
 from tensorwire._functions import asarray as asarray
 from tensorwire._functions import astype as astype
+from tensorwire._functions import from_dlpack as from_dlpack
 from tensorwire._functions import lookup as lookup
 from tensorwire._functions import publish as publish
 from tensorwire._functions import synchronize as synchronize

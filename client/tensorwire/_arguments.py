@@ -164,7 +164,7 @@ def _plain_index_item(item: Any, upload: Callable[[Any], Any]) -> Any:
         return bool(item)
     if isinstance(item, slice):
         return slice(*map(_plain_bound, (item.start, item.stop, item.step)))
-    if isinstance(item, list | tuple | range) and not np.size(item[:1]):
+    if isinstance(item, list | tuple | range) and _is_empty(item):
         return upload(np.asarray(item, "int64"))  # NumPy would take an empty list for floats
     if is_array_like(item) and not isinstance(item, np.generic):
         return upload(item)
@@ -176,6 +176,14 @@ def _plain_index_item(item: Any, upload: Callable[[Any], Any]) -> Any:
     if not WORD_MIN <= operator.index(item) <= WORD_MAX:
         raise IndexOutOfRangeError("index {index} is out of range for any axis", index=item)
     return operator.index(item)
+
+
+def _is_empty(items: Any) -> bool:
+    for _ in range(limits.DIMENSIONS.value):
+        if not isinstance(items, list | tuple | range) or not items:
+            break
+        items = items[0]
+    return isinstance(items, list | tuple | range) and not items
 
 
 def _plain_bound(bound: Any) -> int | None:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import operator
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike as HostArrayLike
 from numpy.typing import DTypeLike, NDArray
 
+from tensorwire import _iteration, _printing
 from tensorwire._device import Device
 from tensorwire._dispatch import call
-from tensorwire._tensors import Handle, download
+from tensorwire._downloads import CopyNeededError, admit
+from tensorwire._methods import Methods, into, require_cast, require_choice, xp
+from tensorwire._tensors import Handle
 from tensorwire_api import dtypes, errors
 from tensorwire_api.declare import Op
 from tensorwire_api.ops import creation, elementwise, indexing, linalg, manipulation, memory
@@ -22,6 +24,8 @@ ArrayLike: TypeAlias = "Array | HostArrayLike"
 _Operator: TypeAlias = Callable[["Array", Any], "Array"]
 
 _OPERANDS = (Handle, bool, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_DLPACK_CPU = (1, 0)
 
 
 def _has_its_own_say(other: Any) -> bool:
@@ -70,7 +74,7 @@ def _three(op: Op) -> tuple[_Operator, _Operator, _Operator]:
     return _forward(op), _reflected(op), _in_place(op)
 
 
-class Array(Handle):
+class Array(Methods):
     """A tensor on a server. Ops on it are queued; only reading a value waits.
 
     Make one with `asarray`, `zeros` and the like.
@@ -115,6 +119,47 @@ class Array(Handle):
         """A view with the last two axes swapped."""
         return self._run(manipulation.matrix_transpose)
 
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all elements, which is what a download moves."""
+        return self.size * self.dtype.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The bytes from one element to the next along each axis, on the server."""
+        return self._spec.strides
+
+    @property
+    def real(self) -> Array:
+        """A view of the real part."""
+        return self._run(elementwise.real)
+
+    @real.setter
+    def real(self, value: ArrayLike) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary part; zeros if the array is real."""
+        return self._run(elementwise.imag)
+
+    @imag.setter
+    def imag(self, value: ArrayLike) -> None:
+        if self.dtype not in dtypes.COMPLEX:
+            raise errors.DTypeError("imag: {dtype} has no imaginary part to set", dtype=self.dtype)
+        self.imag[...] = value
+
+    @property
+    def flat(self) -> Array:
+        """The elements along one axis: a view if they are contiguous, else a read-only copy."""
+        flat = self.ravel()
+        return flat if self._spec.contiguous else flat._run(manipulation.broadcast_to, flat.shape)
+
     def sync(self, device: Device | str) -> Array:
         """Make the copy on `device` current, and return an array there that shares the storage."""
         return self._run(memory.sync, device)
@@ -130,20 +175,58 @@ class Array(Handle):
 
         The last current copy is dropped only with `discard`, which leaves it uninitialized.
         """
+        _iteration.drop_note(self)
         call(Array, memory.release, (self, device), {"discard": discard})
 
     def clear_error(self) -> None:
         """Remove the mark that a failed write left, so that the earlier values can be read."""
+        _iteration.drop_note(self)
         call(Array, memory.clear_error, (self,))
 
-    def astype(self, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
-        """A copy as `dtype`; with `copy=False`, this array itself if it has that dtype."""
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: str = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Array:
+        """A copy as `dtype`; with `copy=False`, this array itself if it has that dtype.
+
+        `casting` is NumPy's rule for which casts to allow. `order` and `subok` change nothing.
+        """
+        if casting != "unsafe":
+            require_cast("astype", self.dtype, dtypes.as_dtype(dtype), casting)
         if not copy and dtypes.as_dtype(dtype) == self.dtype:
             return self
         return self._run(creation.astype, dtype)
 
+    def numpy(self) -> NDArray[Any]:
+        """The values, in a new NumPy array. This waits."""
+        return _iteration.read(self)
+
+    def tolist(self) -> Any:
+        """The values, as nested lists of Python numbers. This waits."""
+        return self.numpy().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The values, as raw bytes. This waits."""
+        return self.numpy().tobytes(order)
+
+    def item(self, *index: Any) -> Any:
+        """One element as a Python number: the only one, or that at a flat or full index."""
+        if not index:
+            return self._element("a number")
+        if len(index) == 1 and isinstance(index[0], tuple):
+            index = index[0]
+        elif len(index) == 1 and self.ndim != 1:
+            return self.reshape(-1)[index].item()
+        return self[index].item()
+
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
-        return sys.modules["tensorwire"]
+        if api_version is not None:
+            require_choice("__array_namespace__", api_version, _API_VERSIONS)
+        return xp
 
     def _run(self, op: Op, *arguments: Any, **settings: Any) -> Array:
         result: Array = call(Array, op, (self, *arguments), settings)
@@ -161,10 +244,45 @@ class Array(Handle):
             raise errors.SignatureError("a 0-d array has no length")
         return self.shape[0]
 
+    def __iter__(self) -> Iterator[Array]:
+        length = len(self)
+        return _iteration.elements(self) if self.ndim == 1 else map(self.__getitem__, range(length))
+
+    def __contains__(self, value: Any) -> bool:
+        return isinstance(value, _OPERANDS) and bool(self._run(elementwise.equal, value).any())
+
+    def _gather(self, index: Any) -> NDArray[Any]:
+        return self[index].numpy()
+
+    def _export(self, cause: str) -> NDArray[Any]:
+        """The values, for a library that has asked for them."""
+        admit(self, cause)
+        return self.numpy()
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise errors.InvalidValueError("a download always copies, so copy=False cannot be met")
-        return np.asarray(download(self), dtype)
+        return np.asarray(self._export("conversion to a NumPy array"), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU  # where the consumer will find the data
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if copy is False:
+            raise CopyNeededError("a download always copies, so copy=False cannot be met")
+        if stream is not None or (dl_device is not None and tuple(dl_device) != _DLPACK_CPU):
+            raise CopyNeededError("DLPack exports only to the CPU, which has no streams")
+        if self.dtype == dtypes.bfloat16:
+            raise CopyNeededError("DLPack export goes through NumPy; cast bfloat16 first")
+        return self._export("DLPack export").__dlpack__(max_version=max_version)
 
     def _element(self, wanted: str) -> Any:
         if self.size != 1:
@@ -177,7 +295,7 @@ class Array(Handle):
             raise errors.DTypeError(
                 "{dtype} does not convert to {type}", dtype=self.dtype, type=wanted
             )
-        return download(self).item()
+        return self.numpy().item()
 
     def __bool__(self) -> bool:
         return bool(self._element("bool"))
@@ -200,8 +318,24 @@ class Array(Handle):
             )
         return operator.index(self._element("int"))
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._element("int")) if ndigits is None else self.round(ndigits)
+
     def __repr__(self) -> str:
-        return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device.name!r})"
+        return _printing.as_repr(self, self.device.name)
+
+    def __str__(self) -> str:
+        return _printing.as_str(self)
+
+    def __format__(self, spec: str) -> str:
+        if spec and self.ndim:
+            raise errors.SignatureError(
+                "only a 0-d array takes a format, and this has shape {shape}", shape=self.shape
+            )
+        return format(self.item(), spec) if spec else str(self)
+
+    def __dask_tokenize__(self) -> tuple[str, int]:
+        return _iteration.note_of(self).token, self._id
 
     def __copy__(self) -> Array:
         return self._run(creation.copy)
@@ -229,14 +363,10 @@ class Array(Handle):
     __abs__, __invert__ = _unary(elementwise.abs_), _unary(elementwise.bitwise_invert)
 
     def __imatmul__(self, other: Any) -> Array:
-        product = self._run(linalg.matmul, other)
-        if product.shape != self.shape:
-            raise errors.ShapeError(
-                "matmul: cannot write shape {result} into {shape}",
-                result=product.shape,
-                shape=self.shape,
-            )
-        if not dtypes.can_cast(product.dtype, self.dtype, same_kind=True):
-            raise errors.in_op(elementwise.cannot_write(product.dtype, self.dtype), "matmul")
-        self[...] = product
-        return self
+        return into(self, self._run(linalg.matmul, other), "matmul")
+
+    def __divmod__(self, other: Any) -> tuple[Array, Array]:
+        return NotImplemented if _has_its_own_say(other) else (self // other, self % other)
+
+    def __rdivmod__(self, other: Any) -> tuple[Array, Array]:
+        return self.__rfloordiv__(other), self.__rmod__(other)

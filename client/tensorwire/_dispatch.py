@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,14 @@ from numpy.typing import NDArray
 from tensorwire import _arguments, _sites
 from tensorwire._arguments import UnusualError, flatten_index, flatten_operand, setting_key
 from tensorwire._device import Device
+from tensorwire._downloads import fill
 from tensorwire._queue import NAMED_WRITE
 from tensorwire._session import Session, default_session
 from tensorwire._tensors import H, Handle, spec_in, upload
 from tensorwire_api import dtypes, errors, limits, templates
 from tensorwire_api.argtypes import Role
 from tensorwire_api.declare import Call, Op
+from tensorwire_api.ops import creation, manipulation
 from tensorwire_api.signature import Parameter
 from tensorwire_api.spec import View
 
@@ -123,8 +125,10 @@ def _queue_other(
             result._spec = spec_in(session, contents)
     if plan.written is not None:
         target = operands[plan.written]
-        if target._named and target._named[0]:
-            session._queue.records.append(NAMED_WRITE)
+        if cell := target._named:
+            del cell[1:]  # `_iteration.drop_note`, in line
+            if cell[0]:
+                session._queue.records.append(NAMED_WRITE)
         return target
     return results[0] if plan.single else tuple(results)
 
@@ -163,6 +167,8 @@ def _call_converted(
     def as_tensor(value: Any) -> H:
         if isinstance(value, kind):
             return value
+        if first_handle(value) is not None:
+            return stacked(kind, value, None, device)
         host = to_host(value)
         return upload(kind, host, dtypes.as_dtype(host.dtype), device)
 
@@ -170,12 +176,48 @@ def _call_converted(
         for parameter, value in given:
             if parameter.role is _DEVICE and isinstance(value, str):
                 device = device.session._device(value)
+            elif parameter.name == "out" and isinstance(value, np.ndarray):
+                others = {p.name: v for p, v in given if p is not parameter}
+                return fill(value, call(kind, op, (), others))
             elif parameter.role is Role.WRITTEN and not isinstance(value, kind | None):
                 _refuse(op, (), {p.name: v for p, v in given})
         named = {p.name: _arguments.plain(p, value, as_tensor) for p, value in given}
     except errors.Error as error:
         raise errors.in_op(error, op.name) from None
     return call(kind, op, (), named)
+
+
+def first_handle(value: Any) -> Handle | None:
+    """An array from among nested lists, if they hold any."""
+    level = [value]
+    for _ in range(limits.DIMENSIONS.value + 1):
+        kinds = set(map(type, level))  # which spares long lists of numbers a loop in Python
+        if any(issubclass(each, Handle) for each in kinds):
+            return next(item for item in level if isinstance(item, Handle))
+        if not any(issubclass(each, list | tuple) for each in kinds):
+            break
+        rows = {id(item): item for item in level if isinstance(item, list | tuple)}
+        level = list(itertools.chain.from_iterable(rows.values()))
+    return None
+
+
+def stacked(
+    kind: type[H], value: Any, dtype: dtypes.DType | None, device: Device, depth: int = 0
+) -> H:
+    """One tensor from nested lists that hold arrays, none of which is downloaded."""
+    limits.DIMENSIONS.check(depth)
+    if isinstance(value, kind):
+        same = dtype is None or dtype == value._spec.dtype
+        return value if same else cast(H, call(kind, creation.astype, (value, dtype)))
+    if first_handle(value) is None:
+        host = to_host(value, dtype)
+        return upload(kind, host, dtypes.as_dtype(host.dtype), device)
+    items = [stacked(kind, item, dtype, device, depth + 1) for item in value]
+    join, most = manipulation.stack, limits.SEQUENCE_ITEMS.value
+    while join is manipulation.stack or len(items) > 1:
+        items = [call(kind, join, (items[i : i + most],)) for i in range(0, len(items), most)]
+        join = manipulation.concat
+    return items[0]
 
 
 def to_host(value: Any, dtype: dtypes.DType | None = None) -> NDArray[Any]:

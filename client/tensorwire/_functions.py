@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from tensorwire._array import Array, ArrayLike
 from tensorwire._device import Device
-from tensorwire._dispatch import call, to_host
+from tensorwire._dispatch import call, first_handle, stacked, to_host
+from tensorwire._downloads import CopyNeededError
 from tensorwire._session import Session, default_session
 from tensorwire._tensors import spec_in, upload
 from tensorwire_api import dtypes, errors, limits
@@ -20,6 +21,10 @@ from tensorwire_api.ops import OPS, creation
 from tensorwire_api.spec import Tensor
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _NoDLPackError(errors.SignatureError, AttributeError):
+    """The standard asks for an AttributeError."""
 
 
 def remote(name: str, results: Callable[..., Any] | None = None) -> Callable[[F], F]:
@@ -65,6 +70,11 @@ def asarray(
             return _converted(obj, wanted or obj.dtype, device, copy)
         if copy is False:
             raise errors.InvalidValueError("an upload always copies, so copy=False cannot be met")
+        if (inner := first_handle(obj)) is not None:
+            whole = stacked(Array, obj, wanted, inner._spec.device)
+            return _converted(whole, whole.dtype, device, None)
+        if isinstance(obj, bytes):  # a buffer like any other, though NumPy takes it for text
+            obj = memoryview(obj)
         # An array is cast chunk by chunk as it goes up, so that it is never copied whole.
         numeric = isinstance(obj, np.ndarray) and obj.dtype.kind in "biufc"
         host = to_host(obj, None if numeric else wanted)
@@ -74,6 +84,24 @@ def asarray(
         return upload(Array, host, wanted, resolve_device(device))
     except errors.Error as error:
         raise errors.in_op(error, "asarray") from None
+
+
+def from_dlpack(
+    x: Any, /, *, device: Device | str | None = None, copy: bool | None = None
+) -> Array:
+    """A copy on the server of any array that DLPack can bring to this machine's CPU."""
+    if copy is False:
+        raise CopyNeededError(
+            "{op}: an upload always copies, so copy=False cannot be met", op="from_dlpack"
+        )
+    if isinstance(x, Array):
+        return asarray(x, device=device, copy=True)
+    if not hasattr(x, "__dlpack__"):
+        raise _NoDLPackError(
+            "{op}: a {type} has no __dlpack__", op="from_dlpack", type=type(x).__name__
+        )
+    on_host = x.__dlpack_device__()[0] == 1  # older producers there take no device argument
+    return asarray(np.from_dlpack(x, device=None if on_host else "cpu"), device=device)
 
 
 def _converted(
