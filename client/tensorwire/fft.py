@@ -1,1 +1,3 @@
 """Discrete Fourier transforms."""
+
+from tensorwire._generated.fft import *  # noqa: F403

@@ -2,12 +2,69 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from numpy.typing import DTypeLike
 
 from tensorwire._array import Array, ArrayLike
 from tensorwire._functions import remote
 
-__all__ = ["cholesky", "inv", "slogdet", "solve"]
+__all__ = [
+    "cholesky",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "norm",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "trace",
+    "vector_norm",
+]
+
+
+class EigResult(NamedTuple):
+    """Complex eigenvalues in no particular order, and a unit eigenvector in each column."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class EighResult(NamedTuple):
+    """Real eigenvalues in ascending order, and a unit eigenvector in each column."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class LstsqResult(NamedTuple):
+    """A least-squares solution, with the rank and the singular values of the matrix."""
+
+    solution: Array
+    residuals: Array
+    rank: Array
+    singular_values: Array
+
+
+class QRResult(NamedTuple):
+    """A matrix is `Q @ R`, where `Q` has orthonormal columns and `R` is upper triangular."""
+
+    Q: Array
+    R: Array
 
 
 class SlogdetResult(NamedTuple):
@@ -17,14 +74,120 @@ class SlogdetResult(NamedTuple):
     logabsdet: Array
 
 
+class SVDResult(NamedTuple):
+    """A matrix is `(U * S) @ Vh`, over the first `len(S)` columns of `U` and rows of `Vh`."""
+
+    U: Array
+    S: Array
+    Vh: Array
+
+
 @remote("linalg.cholesky")
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
     """The lower, or `upper`, triangular factor of a Hermitian positive-definite matrix."""
 
 
+@remote("linalg.cross")
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """The cross product of the three-element vectors along `axis`. The other axes broadcast."""
+
+
+@remote("linalg.det")
+def det(x: ArrayLike, /) -> Array:
+    """The determinant."""
+
+
+@remote("linalg.diagonal")
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
+    """A read-only view of each matrix's diagonal, `offset` above the main one."""
+
+
+@remote("linalg.eig", EigResult)
+def eig(x: ArrayLike, /) -> EigResult:
+    """The eigenvalues and right eigenvectors of a square matrix. They are always complex."""
+
+
+@remote("linalg.eigh", EighResult)
+def eigh(x: ArrayLike, /) -> EighResult:
+    """The eigenvalues and eigenvectors of a Hermitian matrix, read from its lower triangle."""
+
+
+@remote("linalg.eigvals")
+def eigvals(x: ArrayLike, /) -> Array:
+    """The eigenvalues of a square matrix. They are always complex."""
+
+
+@remote("linalg.eigvalsh")
+def eigvalsh(x: ArrayLike, /) -> Array:
+    """The eigenvalues of a Hermitian matrix, read from its lower triangle, in ascending order."""
+
+
 @remote("linalg.inv")
 def inv(x: ArrayLike, /) -> Array:
     """The inverse of a matrix."""
+
+
+@remote("linalg.lstsq", LstsqResult)
+def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: float | None = None) -> LstsqResult:
+    """The shortest `x` that brings `x1 @ x` nearest to `x2`, which is a vector or has columns.
+
+    Singular values up to `rcond` times the greatest count as zero. As in NumPy, `residuals` has
+    each column's sum of squares if `x1` is tall and of full rank, and is empty otherwise. So for a
+    tall `x1` the call waits.
+    """
+
+
+@remote("linalg.matrix_norm")
+def matrix_norm(
+    x: ArrayLike, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] = "fro"
+) -> Array:
+    """The Frobenius norm, or the one that `ord` names.
+
+    "nuc" is the sum of the singular values and 2 the greatest. 1 is the greatest sum of `abs(x)`
+    down a column, and infinity along a row. A negative `ord` takes the least instead.
+    """
+
+
+@remote("linalg.matrix_power")
+def matrix_power(x: ArrayLike, n: int, /) -> Array:
+    """A square matrix multiplied by itself `n` times; for a negative `n`, its inverse."""
+
+
+@remote("linalg.matrix_rank")
+def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
+    """How many singular values exceed `rtol` times the greatest.
+
+    By default `rtol` is the dtype's epsilon times the matrix's longer side.
+    """
+
+
+@remote("linalg.norm")
+def norm(
+    x: ArrayLike,
+    /,
+    ord: float | Literal["fro", "nuc"] | None = None,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """NumPy's norm: `vector_norm` over one axis, and `matrix_norm` over two.
+
+    With neither `ord` nor `axis`, it is the 2-norm of all the elements.
+    """
+
+
+@remote("linalg.outer")
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The matrix of each element of the vector `x1` times each of the vector `x2`."""
+
+
+@remote("linalg.pinv")
+def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
+    """The pseudo-inverse, from the singular values that `matrix_rank` counts."""
+
+
+@remote("linalg.qr", QRResult)
+def qr(x: ArrayLike, /, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """The QR factorisation. `Q` is square if `mode` is "complete"."""
 
 
 @remote("linalg.slogdet", SlogdetResult)
@@ -35,3 +198,33 @@ def slogdet(x: ArrayLike, /) -> SlogdetResult:
 @remote("linalg.solve")
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The `x` for which `x1 @ x` is `x2`. Only a 1-d `x2` is a vector; otherwise it has columns."""
+
+
+@remote("linalg.svd", SVDResult)
+def svd(x: ArrayLike, /, full_matrices: bool = True) -> SVDResult:
+    """The singular value decomposition. `U` and `Vh` are square if `full_matrices` is true."""
+
+
+@remote("linalg.svdvals")
+def svdvals(x: ArrayLike, /) -> Array:
+    """The singular values, from the greatest down."""
+
+
+@remote("linalg.trace")
+def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
+    """The sum along each matrix's diagonal. Integers widen to 64 bits unless `dtype` is given."""
+
+
+@remote("linalg.vector_norm")
+def vector_norm(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool = False,
+    ord: float = 2,
+) -> Array:
+    """`sum(abs(x) ** ord) ** (1 / ord)` over `axis`, by default every axis.
+
+    For an infinite `ord` it is the greatest or least `abs(x)`; for 0, how many are not zero.
+    """

@@ -39,7 +39,10 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "diag",
+    "diagonal",
     "divide",
+    "dot",
     "empty",
     "empty_like",
     "equal",
@@ -85,6 +88,7 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "outer",
     "permute_dims",
     "positive",
     "pow",
@@ -107,9 +111,12 @@ __all__ = [
     "take",
     "tan",
     "tanh",
+    "tensordot",
+    "trace",
     "trunc",
     "uninitialized",
     "unstack",
+    "vecdot",
     "where",
     "zeros",
     "zeros_like",
@@ -334,11 +341,29 @@ def cosh(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """
 
 
+@remote("diag")
+def diag(x: ArrayLike, /, k: int = 0) -> Array:
+    """A matrix with the vector `x` on its `k`th diagonal; or that `diagonal` of the matrix `x`."""
+
+
+@remote("diagonal")
+def diagonal(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """A read-only view of the diagonal of two axes, `offset` above the main one, as a last axis."""
+
+
 @remote("divide")
 def divide(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """`x1 / x2`, which is floating-point even for integers.
 
     With `out`, the result is written there and `out` is returned.
+    """
+
+
+@remote("dot")
+def dot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The sum of products over the last axis of `x1` and the last but one, or only, of `x2`.
+
+    If either is 0-d, this is `x1 * x2`.
     """
 
 
@@ -715,6 +740,11 @@ def ones_like(
     """Ones in the shape of `x`."""
 
 
+@remote("outer")
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The matrix of each element of the flattened `x1` times each of the flattened `x2`."""
+
+
 @remote("permute_dims")
 def permute_dims(x: ArrayLike, /, axes: Sequence[int]) -> Array:
     """A view with the axes in the order `axes`."""
@@ -890,6 +920,23 @@ def tanh(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """
 
 
+@remote("tensordot")
+def tensordot(
+    x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[int | Sequence[int]] = 2
+) -> Array:
+    """The sum of products over pairs of axes. The other axes of `x1`, then of `x2`, are kept.
+
+    `axes` is the axes of `x1` and those of `x2`, or how many of the last and of the first.
+    """
+
+
+@remote("trace")
+def trace(
+    x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+) -> Array:
+    """The sum along a `diagonal`. Integers widen to 64 bits unless `dtype` is given."""
+
+
 @remote("trunc")
 def trunc(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """`x` without its fractional part.
@@ -911,6 +958,11 @@ def uninitialized(
 @remote("unstack")
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     """A view of each position along `axis`."""
+
+
+@remote("vecdot")
+def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """The sum of `conj(x1) * x2` along `axis`. The other axes broadcast."""
 
 
 @remote("where")
