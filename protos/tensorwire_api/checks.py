@@ -62,15 +62,21 @@ def require_at_least(least: int, /, **settings: float) -> None:
             )
 
 
+def fits(dtype: DType, operand: Tensor) -> bool:
+    """False only for a Python int that is not a value of an integer `dtype`."""
+    if isinstance(operand, Scalar) and type(operand.value) is int and dtype.kind in "iu":
+        bounds = np.iinfo(dtype)
+        return bounds.min <= operand.value <= bounds.max
+    return True
+
+
 def require_fits(dtype: DType, /, *operands: Tensor) -> None:
     """Each Python int among the operands is a value of `dtype`, if that is an integer dtype."""
     for operand in operands:
-        if isinstance(operand, Scalar) and type(operand.value) is int and dtype.kind in "iu":
-            bounds = np.iinfo(dtype)
-            if not bounds.min <= operand.value <= bounds.max:
-                raise InvalidValueError(
-                    "{value} is out of range for {dtype}", value=operand.value, dtype=dtype
-                )
+        if isinstance(operand, Scalar) and not fits(dtype, operand):
+            raise InvalidValueError(
+                "{value} is out of range for {dtype}", value=operand.value, dtype=dtype
+            )
 
 
 def require_assignable(value: Tensor, dtype: DType) -> None:
@@ -134,3 +140,10 @@ def promote(*operands: Tensor) -> DType:
     dtype = dtypes.promote(*dict.fromkeys(operand.promotable for operand in operands))
     require_fits(dtype, *operands)
     return dtype
+
+
+def comparable(*operands: Tensor) -> DType:
+    """The dtype in which to compare: the promoted one, or a wider one if a Python int needs it."""
+    dtype = dtypes.promote(*(operand.promotable for operand in operands))
+    candidates = (dtypes.promote(dtype, each) for each in (dtype, dtypes.int64, dtypes.float64))
+    return next(each for each in candidates if all(fits(each, x) for x in operands))

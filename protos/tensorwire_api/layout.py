@@ -8,6 +8,11 @@ from tensorwire_api.checks import require_broadcastable
 from tensorwire_api.spec import Ints, Tensor, View, c_strides
 
 
+def with_length(shape: Ints, axis: int, length: int) -> Ints:
+    """`shape` with another length on one axis, which is counted from the front."""
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
 def select_axes(x: Tensor, axes: Sequence[int | None]) -> View:
     """A view with these axes of `x`, in this order. None is a new axis of length 1."""
     shape = tuple(1 if axis is None else x.shape[axis] for axis in axes)

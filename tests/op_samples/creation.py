@@ -61,6 +61,13 @@ def eye(make):
         yield call(*size, k=k, dtype=make.dtype)
 
 
+@samples("tril", "triu")
+def triangle(make):
+    for shape, k in [((0, 3), 0), ((3, 3), 0), ((2, 4), 1), ((2, 4, 3), -1), ((2, 2), -9)]:
+        yield call(make(*shape), k=k)
+    yield call(make(3, 2), 9)
+
+
 @samples("copy")
 def copy(make):
     for shape in SHAPES:
@@ -95,3 +102,4 @@ bad(
     "astype: storing complex128 as float32 would drop the imaginary part; take the real part first",
     lambda: tw.asarray([1j]).astype("float32"),
 )
+bad(ShapeError, "tril: x has shape (3,), and must be 2-d or more", lambda: tw.tril(tw.ones(3)))

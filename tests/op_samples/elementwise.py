@@ -49,6 +49,30 @@ def power(make):
     yield call(2, make(5, low=0))
 
 
+@samples("clip", over=dtypes.INTEGER + dtypes.INEXACT)
+def clip(make):
+    for shape in SHAPES:
+        yield call(make(*shape), make(*shape, high=0), make(*shape, low=0))
+    yield call(make(2, 1), make(3), 3)
+    yield call(make(5))
+    yield call(make(5), min=1)
+    yield call(make(5), max=make())
+    yield call(make(5), max=2, min=0.5)
+    yield call(make(5), -300, 300)
+    yield call(make(5), 3, 1)
+    if make.dtype in dtypes.FLOAT:
+        special = make.exactly(SPECIAL)
+        yield call(special[:, None, None], special[:, None], special)
+
+
+@samples("round")
+def round_(make):
+    yield from unary(make)
+    if make.dtype != dtypes.bool_:
+        yield call(make(9), 1)
+        yield call(make(9, high=30), decimals=-1)
+
+
 def int8(*values):
     return tw.asarray(values, dtype="int8")
 
@@ -64,4 +88,11 @@ bad(
     ShapeError,
     "add: shape (2, 2) does not broadcast to (2,)",
     lambda: tw.add(tw.ones((2, 2)), 1, out=tw.ones(2)),
+)
+bad(InvalidValueError, "clip: 300 is out of range for int8", lambda: tw.clip(int8(1), 300))
+bad(InvalidValueError, "clip: -300 is out of range for int8", lambda: tw.clip(int8(1), max=-300))
+bad(
+    InvalidValueError,
+    "round: decimals is 400, and must be from -308 to 308",
+    lambda: tw.round(tw.ones(2), 400),
 )

@@ -86,3 +86,26 @@ bad(
     "setitem: cannot write into a read-only view; copy it first",
     lambda: assigned(tw.broadcast_to(tw.ones(3), (2, 3))[0], 0, 1),
 )
+
+
+@samples("take_along_axis")
+def take_along_axis(make):
+    yield call(make(5), np.array([4, -5, 0], "int8"), axis=-1)
+    yield call(make(3, 4), np.array([[2, 0, 1, 1]], "uint64"), axis=0)
+    yield call(make(3, 4), np.array([[3, 0]]), 1)
+    yield call(make(1, 4), np.array([[3], [0]]), 1)
+    yield call(make(0, 3), np.zeros((0, 2), int), axis=1)
+    yield call(make(3, 4), np.array([11, 1]), axis=None)
+    yield call(make(), np.array([0]), axis=None)
+
+
+bad(
+    IndexOutOfRangeError,
+    "take_along_axis: index 3 is out of range for axis 1 with length 3",
+    lambda: tw.take_along_axis(tw.ones((1, 3)), [[3]]),
+)
+bad(
+    ShapeError,
+    "take_along_axis: indices has shape (1,), and must be 2-d",
+    lambda: tw.take_along_axis(tw.ones((1, 3)), [0]),
+)

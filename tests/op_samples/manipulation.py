@@ -115,3 +115,45 @@ bad(
     "repeat: repeats is -1, and must be at least 0",
     lambda: tw.repeat(tw.ones(2), tw.asarray([1, -1])),
 )
+
+
+@samples("moveaxis")
+def moveaxis(make):
+    yield call(make(), (), ())
+    yield call(make(0, 3), 0, -1)
+    yield call(make(2, 3, 4), -1, 0)
+    yield call(make(2, 3, 4, 1), (0, 3), (2, 1))
+
+
+@samples("roll")
+def roll(make):
+    for shape in SHAPES:
+        yield call(make(*shape), 2)
+    yield call(make(0, 3), 1, axis=0)
+    yield call(make(3, 4), -5, axis=-1)
+    yield call(make(3, 4), 3, axis=0)
+    yield call(make(3, 4), 1, axis=(0, 1))
+    yield call(make(2, 3, 4), (1, 2, 10**12), axis=(2, 1, -1))
+
+
+@samples("tile")
+def tile(make):
+    for shape in SHAPES:
+        yield call(make(*shape), (2, 3))
+    yield call(make(), ())
+    yield call(make(2, 3), 2)
+    yield call(make(2, 3), (0, 1))
+    yield call(make(2, 3), (1,) * 31 + (2,))
+
+
+bad(
+    InvalidValueError,
+    "moveaxis: source (0, 1) and destination (0,) must name as many axes",
+    lambda: tw.moveaxis(tw.ones((2, 2)), (0, 1), 0),
+)
+bad(
+    InvalidValueError,
+    "roll: shift (1, 2, 3) must be one int, or one for each of axes (0, 1)",
+    lambda: tw.roll(tw.ones((2, 2)), (1, 2, 3), axis=(0, 1)),
+)
+bad(ShapeError, "tile: shape (-1,) has a negative length", lambda: tw.tile(tw.ones(2), -1))

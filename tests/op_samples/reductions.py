@@ -1,6 +1,6 @@
 import tensorwire as tw
 from op_samples import SHAPES, bad, call, samples
-from tensorwire.errors import ShapeError
+from tensorwire.errors import DTypeError, ShapeError
 
 
 @samples("max", "min")
@@ -26,4 +26,18 @@ def with_a_dtype(make):
     yield call(make(3, 4), axis=0, dtype="complex128")
 
 
+@samples("var", "std", tolerance=4)
+def spread(make):
+    yield from with_an_identity(make)
+    yield call(make(3, 4), axis=0, correction=1)
+    yield call(make(3, 4), axis=-1, correction=0.5, keepdims=True)
+    yield call(make(1), correction=1)
+
+
+bad(
+    DTypeError,
+    "var: dtype is int64, and must be one of float16, bfloat16, float32, float64, complex64, "
+    "complex128",
+    lambda: tw.var(tw.ones(2), dtype=int),
+)
 bad(ShapeError, "max: has no value for an empty axis, in shape (0,)", lambda: tw.max(tw.ones(0)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from numpy.typing import DTypeLike
 
@@ -20,6 +21,7 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
     "asin",
     "asinh",
     "atan",
@@ -33,14 +35,19 @@ __all__ = [
     "bitwise_xor",
     "broadcast_to",
     "ceil",
+    "clip",
     "concat",
     "conj",
     "copy",
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
+    "cumulative_prod",
+    "cumulative_sum",
     "diag",
     "diagonal",
+    "diff",
     "divide",
     "dot",
     "empty",
@@ -60,6 +67,7 @@ __all__ = [
     "hypot",
     "imag",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "less",
@@ -81,6 +89,7 @@ __all__ = [
     "mean",
     "min",
     "minimum",
+    "moveaxis",
     "multiply",
     "negative",
     "nextafter",
@@ -98,29 +107,66 @@ __all__ = [
     "remainder",
     "repeat",
     "reshape",
+    "roll",
+    "round",
+    "searchsorted",
     "sign",
     "signbit",
     "sin",
     "sinh",
+    "sort",
     "sqrt",
     "square",
     "squeeze",
     "stack",
+    "std",
     "subtract",
     "sum",
     "take",
+    "take_along_axis",
     "tan",
     "tanh",
     "tensordot",
+    "tile",
     "trace",
+    "tril",
+    "triu",
     "trunc",
     "uninitialized",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "unstack",
+    "var",
     "vecdot",
     "where",
     "zeros",
     "zeros_like",
 ]
+
+
+class UniqueAllResult(NamedTuple):
+    """What `unique_all` gives."""
+
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCountsResult(NamedTuple):
+    """What `unique_counts` gives."""
+
+    values: Array
+    counts: Array
+
+
+class UniqueInverseResult(NamedTuple):
+    """What `unique_inverse` gives."""
+
+    values: Array
+    inverse_indices: Array
 
 
 @remote("abs")
@@ -196,6 +242,16 @@ def argmax(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) 
 @remote("argmin")
 def argmin(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The index of the first least element along `axis`, by default of the flattened `x`."""
+
+
+@remote("argsort")
+def argsort(
+    x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+) -> Array:
+    """The indices that sort `x` along `axis`; with `axis=None`, those of the flattened `x`.
+
+    With `stable`, equal elements keep their order, whether or not the sort is `descending`.
+    """
 
 
 @remote("asin")
@@ -299,6 +355,21 @@ def ceil(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """
 
 
+@remote("clip")
+def clip(
+    x: ArrayLike,
+    /,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+    *,
+    out: ArrayLike | None = None,
+) -> Array:
+    """`x`, raised to `min` and lowered to `max`, or NaN if any of them is.
+
+    With `out`, the result is written there and `out` is returned.
+    """
+
+
 @remote("concat")
 def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
     """Join tensors along an axis that they have; with `axis=None`, end to end as flat ones."""
@@ -341,6 +412,43 @@ def cosh(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """
 
 
+@remote("count_nonzero")
+def count_nonzero(
+    x: ArrayLike, /, axis: int | Sequence[int] | None = None, *, keepdims: bool = False
+) -> Array:
+    """How many elements are not zero, over `axis`, by default every axis."""
+
+
+@remote("cumulative_prod")
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """The running product along `axis`, which only a 1-d `x` may omit.
+
+    Integers widen to 64 bits unless `dtype` is given. `include_initial` puts a 1 first.
+    """
+
+
+@remote("cumulative_sum")
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """The running sum along `axis`, which only a 1-d `x` may omit.
+
+    Integers widen to 64 bits unless `dtype` is given. `include_initial` puts a 0 first.
+    """
+
+
 @remote("diag")
 def diag(x: ArrayLike, /, k: int = 0) -> Array:
     """A matrix with the vector `x` on its `k`th diagonal; or that `diagonal` of the matrix `x`."""
@@ -349,6 +457,22 @@ def diag(x: ArrayLike, /, k: int = 0) -> Array:
 @remote("diagonal")
 def diagonal(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     """A read-only view of the diagonal of two axes, `offset` above the main one, as a last axis."""
+
+
+@remote("diff")
+def diff(
+    x: ArrayLike,
+    /,
+    n: int = 1,
+    axis: int = -1,
+    *,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Array:
+    """Each element less the one before it along `axis`, `n` times over; for bools, `!=`.
+
+    `prepend` and `append` are first joined to `x`. A number stands for one whole slice.
+    """
 
 
 @remote("divide")
@@ -505,6 +629,11 @@ def isfinite(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
 
     With `out`, the result is written there and `out` is returned.
     """
+
+
+@remote("isin")
+def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
+    """Whether each element of `x1` equals any element of `x2`; with `invert`, whether none."""
 
 
 @remote("isinf")
@@ -686,6 +815,13 @@ def minimum(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) ->
     """
 
 
+@remote("moveaxis")
+def moveaxis(
+    x: ArrayLike, /, source: int | Sequence[int], destination: int | Sequence[int]
+) -> Array:
+    """A view with each axis in `source` at its place in `destination`, and the rest in order."""
+
+
 @remote("multiply")
 def multiply(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """`x1 * x2`.
@@ -818,6 +954,38 @@ def reshape(x: ArrayLike, /, shape: int | Sequence[int], *, copy: bool | None = 
     """
 
 
+@remote("roll")
+def roll(
+    x: ArrayLike, /, shift: int | Sequence[int], axis: int | Sequence[int] | None = None
+) -> Array:
+    """Move elements `shift` places along `axis`; those that pass the end come in at the start.
+
+    With no `axis`, the elements move in C order, and the shape stays.
+    """
+
+
+@remote("round")
+def round(x: ArrayLike, /, decimals: int = 0, *, out: ArrayLike | None = None) -> Array:
+    """`x` rounded to `decimals` places, with halves going to even.
+
+    With `out`, the result is written there and `out` is returned.
+    """
+
+
+@remote("searchsorted")
+def searchsorted(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    side: Literal["left", "right"] = "left",
+    sorter: ArrayLike | None = None,
+) -> Array:
+    """Where each element of `x2` would go in the ascending 1-d `x1`, on that `side` of its equals.
+
+    If `x1` is not sorted, `sorter` gives the indices that sort it.
+    """
+
+
 @remote("sign")
 def sign(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """-1, 0 or 1; for a complex number, `x / abs(x)`.
@@ -850,6 +1018,16 @@ def sinh(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """
 
 
+@remote("sort")
+def sort(
+    x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+) -> Array:
+    """A copy sorted along `axis`; with `axis=None`, of the flattened `x`. NaN counts as greatest.
+
+    With `stable`, elements that compare equal, such as 0.0 and -0.0, keep their order.
+    """
+
+
 @remote("sqrt")
 def sqrt(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """The principal square root.
@@ -874,6 +1052,25 @@ def squeeze(x: ArrayLike, /, axis: int | Sequence[int] | None = None) -> Array:
 @remote("stack")
 def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> Array:
     """Join tensors of one shape along a new axis."""
+
+
+@remote("std")
+def std(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | Sequence[int] | None = None,
+    correction: float = 0.0,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The standard deviation: the square root of the variance.
+
+    The squared deviations are divided by their count less `correction`, which is 1 for a sample. If
+    that leaves nothing, the result is NaN.
+
+    This is over `axis`, by default every axis. `keepdims` keeps those axes, at length 1.
+    """
 
 
 @remote("subtract")
@@ -904,6 +1101,14 @@ def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Arr
     """Select elements of `x` along `axis`, which only a 1-d `x` may omit."""
 
 
+@remote("take_along_axis")
+def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) -> Array:
+    """Select from each row of `x` along `axis` by the matching row of `indices`.
+
+    The other axes broadcast. With `axis=None`, 1-d `indices` select from the flattened `x`.
+    """
+
+
 @remote("tan")
 def tan(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """The tangent of an angle in radians.
@@ -930,11 +1135,26 @@ def tensordot(
     """
 
 
+@remote("tile")
+def tile(x: ArrayLike, repetitions: int | Sequence[int], /) -> Array:
+    """Copies of `x` side by side, `repetitions` along each axis. The two align at the last axis."""
+
+
 @remote("trace")
 def trace(
     x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
 ) -> Array:
     """The sum along a `diagonal`. Integers widen to 64 bits unless `dtype` is given."""
+
+
+@remote("tril")
+def tril(x: ArrayLike, /, k: int = 0) -> Array:
+    """Each matrix of `x` with zeros above diagonal `k`, which is above the main one if positive."""
+
+
+@remote("triu")
+def triu(x: ArrayLike, /, k: int = 0) -> Array:
+    """Each matrix of `x` with zeros below diagonal `k`, which is above the main one if positive."""
 
 
 @remote("trunc")
@@ -955,9 +1175,51 @@ def uninitialized(
     """A tensor that has no memory, and cannot be read, until it is overwritten whole."""
 
 
+@remote("unique_all", UniqueAllResult)
+def unique_all(x: ArrayLike, /) -> UniqueAllResult:
+    """`unique_values`, where each is first in the flattened `x`, the inverse indices and counts.
+
+    The call waits.
+    """
+
+
+@remote("unique_counts", UniqueCountsResult)
+def unique_counts(x: ArrayLike, /) -> UniqueCountsResult:
+    """`unique_values`, and how often each occurs. The call waits."""
+
+
+@remote("unique_inverse", UniqueInverseResult)
+def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
+    """`unique_values`, and the indices into them that give `x` back. The call waits."""
+
+
+@remote("unique_values")
+def unique_values(x: ArrayLike, /) -> Array:
+    """The distinct elements, sorted. Each NaN is distinct. The call waits."""
+
+
 @remote("unstack")
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     """A view of each position along `axis`."""
+
+
+@remote("var")
+def var(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | Sequence[int] | None = None,
+    correction: float = 0.0,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The variance, which is real even if `x` is complex.
+
+    The squared deviations are divided by their count less `correction`, which is 1 for a sample. If
+    that leaves nothing, the result is NaN.
+
+    This is over `axis`, by default every axis. `keepdims` keeps those axes, at length 1.
+    """
 
 
 @remote("vecdot")

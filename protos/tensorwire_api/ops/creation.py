@@ -133,6 +133,24 @@ def eye(
     return Tensor((n_rows, n_cols), dtype or dtypes.float64)
 
 
+def _triangle(x: Tensor) -> Tensor:
+    require_ndim(2, or_more=True, x=x)
+    rows, columns = x.shape[-2:]
+    return Tensor(x.shape, x.dtype).costs(scratch=rows * columns + 8 * (rows + columns))
+
+
+@op
+def tril(x: Tensor, /, k: int = 0) -> Tensor:
+    """Each matrix of `x` with zeros above diagonal `k`, which is above the main one if positive."""
+    return _triangle(x)
+
+
+@op
+def triu(x: Tensor, /, k: int = 0) -> Tensor:
+    """Each matrix of `x` with zeros below diagonal `k`, which is above the main one if positive."""
+    return _triangle(x)
+
+
 @op
 def copy(x: Tensor, /) -> Tensor:
     """An independent, C-contiguous copy of `x`."""

@@ -12,24 +12,27 @@ from tensorwire_api.errors import DTypeError, InvalidValueError
 from tensorwire_api.spec import Scalar, Tensor, View
 
 _OUT = "\n\nWith `out`, the result is written there and `out` is returned."
+_MOST_DECIMALS = 308  # a greater power of ten is not a finite float
 
 
 class Elementwise(Op):
-    """An op of one or two operands that can also write its result into `out`."""
+    """An op in which no element depends on another, and which can write its result into `out`."""
 
     def __init__(self, name: str, doc: str, like: np.ufunc | None = None) -> None:
         """Declare `name` with the type rules of `like`, by default NumPy's ufunc of that name."""
         self.like: np.ufunc = like or getattr(np, name)
+        declaration = self._declare()
+        declaration.__doc__ = doc + _OUT
+        super().__init__(declaration, name)
 
+    def _declare(self) -> Callable[..., Tensor]:
         def unary(x: Operand, /, *, out: Written | None = None) -> Tensor:
             return self._result((x,), out)
 
         def binary(x1: Operand, x2: Operand, /, *, out: Written | None = None) -> Tensor:
             return self._result((x1, x2), out)
 
-        declaration: Callable[..., Tensor] = unary if self.like.nin == 1 else binary
-        declaration.__doc__ = doc + _OUT
-        super().__init__(declaration, name)
+        return unary if self.like.nin == 1 else binary
 
     def loop(self, operands: tuple[Tensor, ...]) -> tuple[dtypes.DType, ...]:
         """The dtypes in which the operands are taken, followed by the result's."""
@@ -66,6 +69,55 @@ class _Power(Elementwise):
             raise negative_power()
 
 
+class _Clip(Elementwise):
+    def _declare(self) -> Callable[..., Tensor]:
+        def declaration(
+            x: Operand,
+            /,
+            min: Operand | None = None,
+            max: Operand | None = None,
+            *,
+            out: Written | None = None,
+        ) -> Tensor:
+            operands = tuple(each for each in (x, min, max) if each is not None)
+            dtype = self.loop(operands)[-1]
+            require_fits(dtype, x)
+            # As in NumPy, a bound may lie beyond an integer dtype where it cuts nothing.
+            if isinstance(min, Scalar) and min.value.real >= 0:
+                require_fits(dtype, min)
+            if isinstance(max, Scalar) and max.value.real < 0:
+                require_fits(dtype, max)
+            result = self._result(operands, out)
+            return result.costs(scratch=0 if out is None else result.size * dtype.itemsize)
+
+        return declaration
+
+    def loop(self, operands: tuple[Tensor, ...]) -> tuple[dtypes.DType, ...]:
+        return (dtypes.promote(*(each.promotable for each in operands)),) * (len(operands) + 1)
+
+    def _check(self, operands: tuple[Tensor, ...], loop: tuple[dtypes.DType, ...]) -> None:
+        """The declaration has done this, since only it knows which bound is which."""
+
+
+class _Round(Elementwise):
+    def _declare(self) -> Callable[..., Tensor]:
+        def declaration(x: Operand, /, decimals: int = 0, *, out: Written | None = None) -> Tensor:
+            if abs(decimals) > _MOST_DECIMALS:
+                raise InvalidValueError(
+                    "decimals is {value}, and must be from -{most} to {most}",
+                    value=decimals,
+                    most=_MOST_DECIMALS,
+                )
+            one_pass = decimals == 0 and x.dtype in dtypes.INEXACT
+            return self._result((x,), out).costs(scratch=0 if one_pass else 16 * x.size)
+
+        return declaration
+
+    def loop(self, operands: tuple[Tensor, ...]) -> tuple[dtypes.DType, ...]:
+        dtype = operands[0].dtype
+        return (dtype, dtype) if dtype in dtypes.INTEGER else super().loop(operands)
+
+
 def cannot_write(result: dtypes.DType, dtype: dtypes.DType) -> DTypeError:
     """The error for a result that is of a higher kind than the tensor that it is to go into."""
     return DTypeError("cannot write a {result} result into {dtype}", result=result, dtype=dtype)
@@ -96,7 +148,11 @@ minimum = Elementwise("minimum", "The lesser of `x1` and `x2`, or NaN if either 
 hypot = Elementwise("hypot", "`sqrt(x1**2 + x2**2)`, with no overflow on the way.")
 copysign = Elementwise("copysign", "The magnitude of `x1` with the sign of `x2`.")
 nextafter = Elementwise("nextafter", "The float next to `x1` in the direction of `x2`.")
+clip = _Clip(
+    "clip", "`x`, raised to `min` and lowered to `max`, or NaN if any of them is.", np.maximum
+)
 
+round_ = _Round("round", "`x` rounded to `decimals` places, with halves going to even.", np.rint)
 ceil = Elementwise("ceil", "The least whole number that is not below `x`.")
 floor = Elementwise("floor", "The greatest whole number that is not above `x`.")
 trunc = Elementwise("trunc", "`x` without its fractional part.")

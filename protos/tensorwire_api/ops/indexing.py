@@ -1,9 +1,16 @@
 """Ops that select and assign elements."""
 
 from tensorwire_api.argtypes import Index, IntTensor, Operand, Written
-from tensorwire_api.checks import require_assignable, require_broadcastable, resolve_axis
+from tensorwire_api.checks import (
+    broadcast,
+    require_assignable,
+    require_broadcastable,
+    require_ndim,
+    resolve_axis,
+)
 from tensorwire_api.declare import op, tensors_in
 from tensorwire_api.index import advanced_shape, basic_view, is_basic, is_mask
+from tensorwire_api.layout import with_length
 from tensorwire_api.spec import Ints, Tensor, Unsized
 
 
@@ -60,3 +67,18 @@ def take(x: Tensor, indices: IntTensor, /, *, axis: int | None = None) -> Tensor
     axis = resolve_axis(axis, x)
     result = Tensor(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype)
     return result.costs(scratch=_index_bytes((indices,)))
+
+
+@op(sparse=True)
+def take_along_axis(x: Tensor, indices: IntTensor, /, axis: int | None = -1) -> Tensor:
+    """Select from each row of `x` along `axis` by the matching row of `indices`.
+
+    The other axes broadcast. With `axis=None`, 1-d `indices` select from the flattened `x`.
+    """
+    flattened = x.nbytes if axis is None and not x.contiguous else 0
+    x = Tensor((x.size,), x.dtype) if axis is None else x
+    axis = resolve_axis(axis, x)
+    require_ndim(x.ndim, indices=indices)
+    result = Tensor(broadcast(with_length(x.shape, axis, 1), indices.shape), x.dtype)
+    steps = result.size * x.ndim  # every axis is indexed
+    return result.costs(work=steps + (flattened and x.size), scratch=16 * result.size + flattened)

@@ -1,5 +1,6 @@
 """Ops that rearrange elements. Most give views."""
 
+import itertools
 import math
 
 from tensorwire_api import dtypes, limits
@@ -17,7 +18,7 @@ from tensorwire_api.checks import (
 from tensorwire_api.declare import op
 from tensorwire_api.errors import InvalidValueError, ReshapeError, ShapeError
 from tensorwire_api.index import basic_view
-from tensorwire_api.layout import broadcast_view, reshaped_view, select_axes
+from tensorwire_api.layout import broadcast_view, reshaped_view, select_axes, with_length
 from tensorwire_api.spec import Ints, Tensor, Unsized
 
 
@@ -57,6 +58,20 @@ def permute_dims(x: Tensor, /, axes: tuple[int, ...]) -> Tensor:
     if len(axes) != x.ndim:
         raise ShapeError("{axes} must name each axis of shape {shape}", axes=axes, shape=x.shape)
     return select_axes(x, resolve_axes(axes, x))
+
+
+@op
+def moveaxis(x: Tensor, /, source: IntOrInts, destination: IntOrInts) -> Tensor:
+    """A view with each axis in `source` at its place in `destination`, and the rest in order."""
+    if len(source) != len(destination):
+        raise InvalidValueError(
+            "source {source} and destination {destination} must name as many axes",
+            source=source,
+            destination=destination,
+        )
+    moved = dict(zip(resolve_axes(destination, x), resolve_axes(source, x), strict=True))
+    rest = (axis for axis in range(x.ndim) if axis not in moved.values())
+    return select_axes(x, [moved[i] if i in moved else next(rest) for i in range(x.ndim)])
 
 
 @op
@@ -150,8 +165,44 @@ def repeat(x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> T
     flattened = 0 if x.contiguous else x.nbytes
     if isinstance(repeats, int):
         require_at_least(0, repeats=repeats)
-        shape = (*shape[:along], shape[along] * repeats, *shape[along + 1 :])
+        shape = with_length(shape, along, shape[along] * repeats)
         return Tensor(shape, x.dtype).costs(scratch=flattened)
     require_dtype(dtypes.INTEGER, repeats=repeats)
     require_broadcastable(repeats.shape, (shape[along],))
     return Unsized(len(shape), x.dtype).costs(scratch=flattened + 16 * shape[along])
+
+
+def net_shifts(x: Tensor, shift: Ints, axis: Ints) -> dict[int, int]:
+    """How far `roll` moves each axis that it moves at all, from 1 to its length less 1."""
+    if len(shift) != len(axis) and 1 not in (len(shift), len(axis)):
+        raise InvalidValueError(
+            "shift {shift} must be one int, or one for each of axes {axes}", shift=shift, axes=axis
+        )
+    totals = [0] * x.ndim
+    for i in range(len(axis) if len(shift) == 1 else len(shift)):
+        totals[resolve_axis(axis[i % len(axis)], x)] += shift[i % len(shift)]
+    net = (total % (length or 1) for total, length in zip(totals, x.shape, strict=True))
+    return {along: places for along, places in enumerate(net) if places}
+
+
+@op
+def roll(x: Tensor, /, shift: IntOrInts, axis: IntOrInts | None = None) -> Tensor:
+    """Move elements `shift` places along `axis`; those that pass the end come in at the start.
+
+    With no `axis`, the elements move in C order, and the shape stays.
+    """
+    passes = 2 if axis is None else len(net_shifts(x, shift, axis))
+    scratch = x.nbytes if passes > 1 else 0
+    return Tensor(x.shape, x.dtype).costs(work=passes * x.size, scratch=scratch)
+
+
+def tiling(shape: Ints, repetitions: Ints) -> list[tuple[int, int]]:
+    """The count and the length of the tiles along each axis of the result of `tile`."""
+    pairs = itertools.zip_longest(reversed(repetitions), reversed(shape), fillvalue=1)
+    return list(pairs)[::-1]
+
+
+@op
+def tile(x: Tensor, repetitions: Shape, /) -> Tensor:
+    """Copies of `x` side by side, `repetitions` along each axis. The two align at the last axis."""
+    return Tensor(tuple(map(math.prod, tiling(x.shape, repetitions))), x.dtype)

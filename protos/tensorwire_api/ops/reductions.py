@@ -4,13 +4,17 @@ from collections.abc import Callable
 
 from tensorwire_api import dtypes
 from tensorwire_api.argtypes import IntOrInts
-from tensorwire_api.checks import require_assignable, resolve_axes
+from tensorwire_api.checks import require_assignable, require_dtype, resolve_axes
 from tensorwire_api.declare import Op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import ShapeError
 from tensorwire_api.spec import Ints, Tensor
 
 _AXIS = "\n\nThis is over `axis`, by default every axis. `keepdims` keeps those axes, at length 1."
+_CORRECTION = """
+
+The squared deviations are divided by their count less `correction`, which is 1 for a sample. If
+that leaves nothing, the result is NaN."""
 
 
 def reduced_shape(x: Tensor, axis: Ints | None, keepdims: bool, *, identity: bool = True) -> Ints:
@@ -63,9 +67,32 @@ def accumulation(name: str, doc: str, gives: Callable[[DType], DType] = summed) 
     return Op(declaration, name)
 
 
+def _spread(name: str, doc: str) -> Op:
+    def declaration(
+        x: Tensor,
+        /,
+        *,
+        axis: IntOrInts | None = None,
+        correction: float = 0.0,
+        dtype: DType | None = None,
+        keepdims: bool = False,
+    ) -> Tensor:
+        deviations = Tensor(x.shape, dtype or averaged(x.dtype))
+        require_dtype(dtypes.INEXACT, dtype=deviations)
+        require_assignable(x, deviations.dtype)
+        result = Tensor(reduced_shape(x, axis, keepdims), dtypes.real_part(deviations.dtype))
+        itemsize = dtypes.widened(deviations.dtype).itemsize
+        return result.costs(work=4 * x.size, scratch=(x.size + 2 * result.size) * itemsize)
+
+    declaration.__doc__ = doc + _CORRECTION + _AXIS
+    return Op(declaration, name)
+
+
 sum_ = accumulation("sum", "The sum. Integers widen to 64 bits unless `dtype` is given.")
 prod = accumulation("prod", "The product. Integers widen to 64 bits unless `dtype` is given.")
 mean = accumulation("mean", "The arithmetic mean.", averaged)
+var = _spread("var", "The variance, which is real even if `x` is complex.")
+std = _spread("std", "The standard deviation: the square root of the variance.")
 max_ = reduction("max", "The greatest element, or NaN if any is.", lambda d: d, identity=False)
 min_ = reduction("min", "The least element, or NaN if any is.", lambda d: d, identity=False)
 all_ = reduction("all", "Whether every element is true.", lambda _: dtypes.bool_)

@@ -1,10 +1,13 @@
 """Ops that find elements."""
 
+from typing import Literal
+
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Operand
-from tensorwire_api.checks import broadcast, promote, require_ndim
+from tensorwire_api.argtypes import IntOrInts, IntTensor, Operand
+from tensorwire_api.checks import broadcast, comparable, promote, require_ndim, require_same_shape
 from tensorwire_api.declare import op
 from tensorwire_api.ops.reductions import reduced_shape
+from tensorwire_api.ops.sorting import sorting_work
 from tensorwire_api.spec import Tensor, Unsized
 
 
@@ -31,6 +34,35 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
     """The indices of the elements that are not zero: one tensor for each axis. The call waits."""
     require_ndim(1, or_more=True, x=x)
     return tuple(Unsized(1, dtypes.int64).costs(scratch=8 * x.size) for _ in x.shape)
+
+
+@op
+def count_nonzero(x: Tensor, /, axis: IntOrInts | None = None, *, keepdims: bool = False) -> Tensor:
+    """How many elements are not zero, over `axis`, by default every axis."""
+    result = Tensor(reduced_shape(x, axis, keepdims), dtypes.int64)
+    return result.costs(scratch=0 if axis is None else x.size)
+
+
+@op
+def searchsorted(
+    x1: Tensor,
+    x2: Operand,
+    /,
+    side: Literal["left", "right"] = "left",
+    sorter: IntTensor | None = None,
+) -> Tensor:
+    """Where each element of `x2` would go in the ascending 1-d `x1`, on that `side` of its equals.
+
+    If `x1` is not sorted, `sorter` gives the indices that sort it.
+    """
+    require_ndim(1, x1=x1)
+    itemsize = dtypes.widened(comparable(x1, x2)).itemsize
+    scratch = sum(x.size * itemsize for x in (x1, x2))
+    if sorter is not None:
+        require_same_shape(x1=x1, sorter=sorter)
+        scratch += x1.nbytes + 8 * sorter.size
+    result = Tensor(x2.shape, dtypes.int64)
+    return result.costs(work=sorting_work(x2.size, x1.size), scratch=scratch)
 
 
 @op

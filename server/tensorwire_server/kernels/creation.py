@@ -112,6 +112,23 @@ def eye(
     return xp.eye(rows, columns, min(max(k, -rows), columns), result.dtype)
 
 
+def _up_to_diagonal(xp: Namespace, x: NDArray, k: int) -> NDArray:
+    """A mask of diagonal `k` and all below it."""
+    rows, columns = x.shape[-2:]
+    k = min(max(k, -rows), columns)
+    return xp.arange(k, rows + k)[:, None] >= xp.arange(columns)
+
+
+@kernel(creation.tril)
+def tril(xp: Namespace, x: NDArray, /, k: int) -> NDArray:
+    return xp.where(_up_to_diagonal(xp, x, k), x, xp.zeros((), x.dtype))
+
+
+@kernel(creation.triu)
+def triu(xp: Namespace, x: NDArray, /, k: int) -> NDArray:
+    return xp.where(_up_to_diagonal(xp, x, k - 1), xp.zeros((), x.dtype), x)
+
+
 @kernel(creation.copy)
 def copy(xp: Namespace, x: NDArray, /) -> NDArray:
     return x.copy(order="C")

@@ -13,10 +13,11 @@ from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.spec import Tensor
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.kernels.registry import BINDERS, Bound, kernel, substitute, widening
+from tensorwire_server.kernels.scalars import as_element
 
 
 def ufunc_kernel(op: Elementwise, find: Callable[[Namespace], Compute]) -> None:
-    """Register, for a namespace, where to find a function `f(*operands, out=array)`."""
+    """Register, for a namespace, where to find a function `f(*arguments, out=array)`."""
     BINDERS[op, None] = partial(_bind, find)
 
 
@@ -25,8 +26,9 @@ def _bind(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bo
     *inputs, out = call.arguments.values()
     shape, dtype = call.outputs[0].shape, call.outputs[0].dtype
     assert isinstance(call.op, Elementwise)
-    loop = call.op.loop(tuple(inputs))
-    in_order = [each.slot for each in call.operands] == list(range(len(call.operands)))
+    tensors = tuple(each for each in inputs if isinstance(each, Tensor))
+    loop = call.op.loop(tensors)
+    in_order = [each.slot for each in call.operands] == list(range(len(inputs) + bool(out)))
 
     # Giving `out` makes the result C-contiguous, and an array even if it is 0-d.
     def into_new(*operands: Any) -> NDArray:
@@ -44,7 +46,7 @@ def _bind(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bo
             operands[out.slot][...] = result
         return result
 
-    if dtypes.bfloat16 in (*loop, *(each.dtype for each in inputs)):
+    if dtypes.bfloat16 in (*loop, *(each.dtype for each in tensors)):
         return widening(in_general, call, dtypes.HALF)
     if not in_order:
         return Bound(in_general)
@@ -68,6 +70,31 @@ def _nextafter(xp: Namespace, x1: Any, x2: Any, *, out: NDArray) -> NDArray:
     return xp.nextafter(x1, x2, out=out)
 
 
+def _clip(xp: Namespace, x: Any, low: Any, high: Any, *, out: NDArray) -> NDArray:
+    # In two steps, since CuPy's own clip ignores a bound that is NaN.
+    dtype = np.result_type(*(getattr(v, "dtype", v) for v in (x, low, high) if v is not None))
+    if dtype.kind in "iu":
+        low = None if type(low) is int and low < np.iinfo(dtype).min else low
+        high = None if type(high) is int and high > np.iinfo(dtype).max else high
+    x, low, high = (as_element(each, dtype) for each in (x, low, high))
+    if low is None or high is None:
+        bound = high if low is None else low
+        step = xp.minimum if low is None else xp.maximum
+        return step(x, x if bound is None else bound, out=out, dtype=dtype)
+    overwrites_high = type(high) is xp.ndarray and xp.may_share_memory(high, out)
+    between = out if out.dtype == dtype and not overwrites_high else None
+    return xp.minimum(xp.maximum(x, low, out=between, dtype=dtype), high, out=out)
+
+
+def _round(xp: Namespace, x: Any, decimals: int, *, out: NDArray) -> NDArray:
+    x = xp.asarray(x)
+    if decimals == 0 and x.dtype.kind not in "iu":
+        return xp.rint(x, out=out)
+    narrow = x.dtype in (dtypes.bool_, dtypes.float16)  # scaling would overflow
+    out[...] = xp.round(x.astype(dtypes.float32) if narrow else x, decimals)
+    return out
+
+
 def _by_name(name: str, xp: Namespace) -> Compute:
     found: Compute = getattr(xp, name)
     return found
@@ -77,6 +104,8 @@ for _op in OPS.values():
     if isinstance(_op, Elementwise) and _op.name in vars(np):
         ufunc_kernel(_op, partial(_by_name, _op.like.__name__))
 ufunc_kernel(elementwise.pow_, lambda xp: partial(_pow, xp))
+ufunc_kernel(elementwise.clip, lambda xp: partial(_clip, xp))
+ufunc_kernel(elementwise.round_, lambda xp: partial(_round, xp))
 ufunc_kernel(elementwise.nextafter, lambda xp: partial(_nextafter, xp))
 
 

@@ -102,3 +102,9 @@ def take(xp: Namespace, x: NDArray, indices: NDArray, /, *, axis: int | None) ->
     if x.flags.c_contiguous:
         return x.take(indices, axis=axis)
     return x[(*[slice(None)] * axis, indices)]  # `take` would first pack all of x
+
+
+@kernel(indexing.take_along_axis)
+def take_along_axis(xp: Namespace, x: NDArray, indices: NDArray, /, axis: int | None) -> NDArray:
+    x, axis = (x.reshape(-1), 0) if axis is None else (x, axis % x.ndim)
+    return xp.take_along_axis(x, checked(indices, axis, x.shape[axis]), axis)

@@ -63,3 +63,28 @@ def repeat(xp: Namespace, x: NDArray, repeats: Any, /, *, axis: int | None) -> N
     if not isinstance(repeats, int):
         repeats = repeats.item() if repeats.size == 1 else repeats.astype(dtypes.int64)
     return xp.repeat(x, repeats, axis=axis)
+
+
+@kernel(manipulation.roll)
+def roll(xp: Namespace, x: NDArray, /, shift: Ints, axis: Ints | None) -> NDArray:
+    if axis is None:
+        return xp.roll(x.reshape(-1), sum(shift) % x.size, 0).reshape(x.shape)
+    # An axis at a time: for n axes at once, NumPy makes 2**n copies from Python.
+    for along, places in manipulation.net_shifts(Tensor(x.shape, x.dtype), shift, axis).items():
+        x = xp.roll(x, places, along)
+    return x
+
+
+@kernel(manipulation.tile)
+def tile(xp: Namespace, x: NDArray, repetitions: Ints, /, *, result: Tensor) -> NDArray:
+    # One broadcast copy, with each axis split into which tile and where in it. Axes of length 1
+    # are left out, to stay within the dimensions that an array can have.
+    split, source = [], []
+    for count, length in manipulation.tiling(x.shape, repetitions):
+        for whole, given in (count, 1), (length, length):
+            if whole > 1:
+                split.append(whole)
+                source.append(given)
+    tiled = xp.empty(result.shape, result.dtype)
+    tiled.reshape(split)[...] = x.reshape(source)
+    return tiled

@@ -53,5 +53,38 @@ def mean(
 ) -> NDArray:
     # NumPy's own steps, without its 4 us of Python around them.
     total = x.sum(axis=axis, dtype=dtypes.widened(result.dtype), keepdims=keepdims)
-    count = x.size if axis is None else math.prod(x.shape[each] for each in axis)
-    return (total / dtypes.int64.type(count)).astype(result.dtype)
+    return (total / dtypes.int64.type(_count(x, axis))).astype(result.dtype)
+
+
+def _count(x: NDArray, axis: Ints | None) -> int:
+    return int(x.size) if axis is None else math.prod(x.shape[each] for each in axis)
+
+
+def _spread(op: Op, *, root: bool) -> None:
+    @kernel(op)
+    def spread(
+        xp: Namespace,
+        x: NDArray,
+        /,
+        *,
+        axis: Ints | None,
+        correction: float,
+        dtype: DType | None,
+        keepdims: bool,
+        result: Tensor,
+    ) -> NDArray:
+        count = _count(x, axis)
+        if not (count and count - correction > 0):
+            return xp.full(result.shape, math.nan, dtypes.float32).astype(result.dtype)
+        wide = dtypes.widened(dtype or reductions.averaged(x.dtype))
+        values = x.astype(wide, copy=False)
+        centre = values.sum(axis=axis, keepdims=True) / count
+        deviations = xp.subtract(values, centre, out=xp.empty_like(x) if values is x else values)
+        parts = [deviations.real, deviations.imag] if wide in dtypes.COMPLEX else [deviations]
+        totals = [xp.square(part, out=part).sum(axis=axis, keepdims=keepdims) for part in parts]
+        variance = sum(totals[1:], totals[0]) / (count - correction)
+        return (xp.sqrt(variance) if root else variance).astype(result.dtype, copy=False)
+
+
+_spread(reductions.var, root=False)
+_spread(reductions.std, root=True)

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
+from tensorwire_api.checks import comparable
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
+from tensorwire_api.spec import Scalar, Tensor
+from tensorwire_server.backends.base import Namespace, NDArray
 
 
 def as_element(value: Any, dtype: DType) -> Any:
@@ -23,6 +26,17 @@ def as_element(value: Any, dtype: DType) -> Any:
         raise InvalidValueError(
             "{value} is out of range for {dtype}", value=value, dtype=dtype
         ) from None
+
+
+def spec_of(value: Any) -> Tensor:
+    """An array or a Python scalar as type promotion sees it."""
+    return Scalar(value) if type(value) in dtypes.DEFAULTS else Tensor((), value.dtype)
+
+
+def as_comparable(xp: Namespace, *values: Any) -> list[NDArray]:
+    """Arrays and Python scalars as arrays of one dtype that can be sorted and searched."""
+    dtype = comparable(*map(spec_of, values))
+    return [xp.asarray(as_element(value, dtype), dtypes.widened(dtype)) for value in values]
 
 
 def wrapped(value: int, dtype: DType) -> Any:

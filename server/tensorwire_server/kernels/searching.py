@@ -6,8 +6,9 @@ from tensorwire_api import dtypes
 from tensorwire_api.ops import searching
 from tensorwire_api.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
+from tensorwire_server.kernels.indexing import checked
 from tensorwire_server.kernels.registry import kernel, measure
-from tensorwire_server.kernels.scalars import as_element
+from tensorwire_server.kernels.scalars import as_comparable, as_element
 
 
 @kernel(searching.argmax, widen=(dtypes.bfloat16,))
@@ -28,6 +29,22 @@ def nonzero_shapes(xp: Namespace, x: NDArray, /) -> list[Ints]:
 @kernel(searching.nonzero)
 def nonzero(xp: Namespace, x: NDArray, /) -> tuple[NDArray, ...]:
     return tuple(xp.nonzero(x))
+
+
+@kernel(searching.count_nonzero, widen=(dtypes.bfloat16,))
+def count_nonzero(
+    xp: Namespace, x: NDArray, /, axis: Ints | None, *, keepdims: bool, result: Tensor
+) -> NDArray:
+    return xp.asarray(xp.count_nonzero(x, axis), dtypes.int64).reshape(result.shape)
+
+
+@kernel(searching.searchsorted)
+def searchsorted(
+    xp: Namespace, x1: NDArray, x2: Any, /, side: str, sorter: NDArray | None
+) -> NDArray:
+    if sorter is not None:
+        x1 = x1[checked(sorter, 0, x1.size)]
+    return xp.searchsorted(*as_comparable(xp, x1, x2), side)
 
 
 @kernel(searching.where)
