@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import DTypeLike
 
@@ -27,6 +27,7 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -64,8 +65,10 @@ __all__ = [
     "full_like",
     "greater",
     "greater_equal",
+    "histogram",
     "hypot",
     "imag",
+    "isclose",
     "isfinite",
     "isin",
     "isinf",
@@ -87,10 +90,25 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "min",
     "minimum",
     "moveaxis",
     "multiply",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanpercentile",
+    "nanprod",
+    "nanquantile",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "negative",
     "nextafter",
     "nonzero",
@@ -98,10 +116,13 @@ __all__ = [
     "ones",
     "ones_like",
     "outer",
+    "pad",
+    "percentile",
     "permute_dims",
     "positive",
     "pow",
     "prod",
+    "quantile",
     "real",
     "reciprocal",
     "remainder",
@@ -109,11 +130,13 @@ __all__ = [
     "reshape",
     "roll",
     "round",
+    "scatter_add",
     "searchsorted",
     "sign",
     "signbit",
     "sin",
     "sinh",
+    "sliding_window_view",
     "sort",
     "sqrt",
     "square",
@@ -128,6 +151,7 @@ __all__ = [
     "tanh",
     "tensordot",
     "tile",
+    "top_k",
     "trace",
     "tril",
     "triu",
@@ -144,6 +168,20 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+
+class HistogramResult(NamedTuple):
+    """What fell into each bin, and the edges, of which there is one more."""
+
+    hist: Array
+    bin_edges: Array
+
+
+class TopKResult(NamedTuple):
+    """The chosen elements, and where they lie along the axis."""
+
+    values: Array
+    indices: Array
 
 
 class UniqueAllResult(NamedTuple):
@@ -292,6 +330,11 @@ def atanh(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
 
     With `out`, the result is written there and `out` is returned.
     """
+
+
+@remote("bincount")
+def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
+    """How often each of 0, 1, 2 ... occurs in `x`, or the sum of its `weights`. The call waits."""
 
 
 @remote("bitwise_and")
@@ -610,6 +653,22 @@ def greater_equal(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = No
     """
 
 
+@remote("histogram", HistogramResult)
+def histogram(
+    x: ArrayLike,
+    /,
+    bins: int | ArrayLike = 10,
+    range: Sequence[float] | None = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
+) -> HistogramResult:
+    """Count the elements of `x`, or sum their `weights`, in each bin.
+
+    `bins` is the edges, or a number of equal bins over `range`, by default from the least element
+    to the greatest. Only the last bin includes its right edge. `density` scales the integral to 1.
+    """
+
+
 @remote("hypot")
 def hypot(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """`sqrt(x1**2 + x2**2)`, with no overflow on the way.
@@ -621,6 +680,18 @@ def hypot(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) -> A
 @remote("imag")
 def imag(x: ArrayLike, /) -> Array:
     """A view of the imaginary part; zeros if `x` is real."""
+
+
+@remote("isclose")
+def isclose(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    rtol: ArrayLike = 1e-05,
+    atol: ArrayLike = 1e-08,
+    equal_nan: bool = False,
+) -> Array:
+    """Whether `abs(x1 - x2) <= atol + rtol * abs(x2)`. An infinity is close only to itself."""
 
 
 @remote("isfinite")
@@ -797,6 +868,16 @@ def mean(
     """
 
 
+@remote("median")
+def median(
+    x: ArrayLike, /, axis: int | Sequence[int] | None = None, *, keepdims: bool = False
+) -> Array:
+    """The middle element or the mean of the middle two; NaN if any is.
+
+    This is over `axis`, by default every axis.
+    """
+
+
 @remote("min")
 def min(
     x: ArrayLike, /, *, axis: int | Sequence[int] | None = None, keepdims: bool = False
@@ -827,6 +908,207 @@ def multiply(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) -
     """`x1 * x2`.
 
     With `out`, the result is written there and `out` is returned.
+    """
+
+
+@remote("nanargmax")
+def nanargmax(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The index of the first greatest element that is not NaN.
+
+    This is along `axis`, by default of the flattened `x`. All NaN is an error.
+    """
+
+
+@remote("nanargmin")
+def nanargmin(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+    """The index of the first least element that is not NaN.
+
+    This is along `axis`, by default of the flattened `x`. All NaN is an error.
+    """
+
+
+@remote("nancumprod")
+def nancumprod(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+    """The running product, with NaN taken for 1.
+
+    This is along `axis`, by default of the flattened `x`.
+    """
+
+
+@remote("nancumsum")
+def nancumsum(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
+    """The running sum, with NaN taken for 0.
+
+    This is along `axis`, by default of the flattened `x`.
+    """
+
+
+@remote("nanmax")
+def nanmax(
+    x: ArrayLike, /, axis: int | Sequence[int] | None = None, *, keepdims: bool = False
+) -> Array:
+    """The greatest element that is not NaN, or NaN if all are.
+
+    This is over `axis`, by default every axis.
+    """
+
+
+@remote("nanmean")
+def nanmean(
+    x: ArrayLike,
+    /,
+    axis: int | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Array:
+    """The mean of the elements that are not NaN.
+
+    This is over `axis`, by default every axis.
+    """
+
+
+@remote("nanmedian")
+def nanmedian(
+    x: ArrayLike, /, axis: int | Sequence[int] | None = None, *, keepdims: bool = False
+) -> Array:
+    """The median of the elements that are not NaN.
+
+    This is over `axis`, by default every axis.
+    """
+
+
+@remote("nanmin")
+def nanmin(
+    x: ArrayLike, /, axis: int | Sequence[int] | None = None, *, keepdims: bool = False
+) -> Array:
+    """The least element that is not NaN, or NaN if all are.
+
+    This is over `axis`, by default every axis.
+    """
+
+
+@remote("nanpercentile")
+def nanpercentile(
+    x: ArrayLike,
+    /,
+    q: int | float | ArrayLike,
+    axis: int | Sequence[int] | None = None,
+    *,
+    method: Literal[
+        "linear",
+        "lower",
+        "higher",
+        "nearest",
+        "midpoint",
+        "inverted_cdf",
+        "averaged_inverted_cdf",
+        "closest_observation",
+        "interpolated_inverted_cdf",
+        "hazen",
+        "weibull",
+        "median_unbiased",
+        "normal_unbiased",
+    ] = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The percentiles `q` of the elements that are not NaN.
+
+    This is over `axis`, by default every axis. `q` is from 0 to 100, and its axes come first
+    in the result. Each `method` is NumPy's.
+    """
+
+
+@remote("nanprod")
+def nanprod(
+    x: ArrayLike,
+    /,
+    axis: int | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Array:
+    """The product, with NaN taken for 1.
+
+    This is over `axis`, by default every axis.
+    """
+
+
+@remote("nanquantile")
+def nanquantile(
+    x: ArrayLike,
+    /,
+    q: int | float | ArrayLike,
+    axis: int | Sequence[int] | None = None,
+    *,
+    method: Literal[
+        "linear",
+        "lower",
+        "higher",
+        "nearest",
+        "midpoint",
+        "inverted_cdf",
+        "averaged_inverted_cdf",
+        "closest_observation",
+        "interpolated_inverted_cdf",
+        "hazen",
+        "weibull",
+        "median_unbiased",
+        "normal_unbiased",
+    ] = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The quantiles `q` of the elements that are not NaN.
+
+    This is over `axis`, by default every axis. `q` is from 0 to 1, and its axes come first
+    in the result. Each `method` is NumPy's.
+    """
+
+
+@remote("nanstd")
+def nanstd(
+    x: ArrayLike,
+    /,
+    axis: int | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Array:
+    """The standard deviation of the elements that are not NaN.
+
+    This is over `axis`, by default every axis. The divisor is their count less `ddof`.
+    """
+
+
+@remote("nansum")
+def nansum(
+    x: ArrayLike,
+    /,
+    axis: int | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+) -> Array:
+    """The sum, with NaN taken for 0.
+
+    This is over `axis`, by default every axis.
+    """
+
+
+@remote("nanvar")
+def nanvar(
+    x: ArrayLike,
+    /,
+    axis: int | Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> Array:
+    """The variance of the elements that are not NaN.
+
+    This is over `axis`, by default every axis. The divisor is their count less `ddof`.
     """
 
 
@@ -881,6 +1163,54 @@ def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The matrix of each element of the flattened `x1` times each of the flattened `x2`."""
 
 
+@remote("pad")
+def pad(
+    x: ArrayLike,
+    /,
+    pad_width: int | Sequence[int] | Sequence[Sequence[int]],
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
+    *,
+    constant_values: ArrayLike | None = None,
+) -> Array:
+    """`x` with elements added before and after each axis.
+
+    `pad_width` is one width, one pair (before, after), or a pair for each axis, and so is
+    `constant_values`, by default 0. "reflect" mirrors about the last element, and "symmetric"
+    about the edge, so that it repeats that element.
+    """
+
+
+@remote("percentile")
+def percentile(
+    x: ArrayLike,
+    /,
+    q: int | float | ArrayLike,
+    axis: int | Sequence[int] | None = None,
+    *,
+    method: Literal[
+        "linear",
+        "lower",
+        "higher",
+        "nearest",
+        "midpoint",
+        "inverted_cdf",
+        "averaged_inverted_cdf",
+        "closest_observation",
+        "interpolated_inverted_cdf",
+        "hazen",
+        "weibull",
+        "median_unbiased",
+        "normal_unbiased",
+    ] = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The percentiles `q`, or NaN if any element is.
+
+    This is over `axis`, by default every axis. `q` is from 0 to 100, and its axes come first
+    in the result. Each `method` is NumPy's.
+    """
+
+
 @remote("permute_dims")
 def permute_dims(x: ArrayLike, /, axes: Sequence[int]) -> Array:
     """A view with the axes in the order `axes`."""
@@ -914,6 +1244,37 @@ def prod(
     """The product. Integers widen to 64 bits unless `dtype` is given.
 
     This is over `axis`, by default every axis. `keepdims` keeps those axes, at length 1.
+    """
+
+
+@remote("quantile")
+def quantile(
+    x: ArrayLike,
+    /,
+    q: int | float | ArrayLike,
+    axis: int | Sequence[int] | None = None,
+    *,
+    method: Literal[
+        "linear",
+        "lower",
+        "higher",
+        "nearest",
+        "midpoint",
+        "inverted_cdf",
+        "averaged_inverted_cdf",
+        "closest_observation",
+        "interpolated_inverted_cdf",
+        "hazen",
+        "weibull",
+        "median_unbiased",
+        "normal_unbiased",
+    ] = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """The quantiles `q`, or NaN if any element is.
+
+    This is over `axis`, by default every axis. `q` is from 0 to 1, and its axes come first
+    in the result. Each `method` is NumPy's.
     """
 
 
@@ -972,6 +1333,14 @@ def round(x: ArrayLike, /, decimals: int = 0, *, out: ArrayLike | None = None) -
     """
 
 
+@remote("scatter_add")
+def scatter_add(x: ArrayLike, index: Any, value: ArrayLike, /) -> Array:
+    """Add `value` to `x[index]` in place, once for each time that an element is named.
+
+    This is `numpy.add.at`, and returns `x`. If an index is out of range, nothing is written.
+    """
+
+
 @remote("searchsorted")
 def searchsorted(
     x1: ArrayLike,
@@ -1015,6 +1384,16 @@ def sinh(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """The hyperbolic sine.
 
     With `out`, the result is written there and `out` is returned.
+    """
+
+
+@remote("sliding_window_view")
+def sliding_window_view(
+    x: ArrayLike, /, window_shape: int | Sequence[int], axis: int | Sequence[int] | None = None
+) -> Array:
+    """A read-only view of every window of `window_shape` along `axis`, by default every axis.
+
+    The axes of `x` count the windows' positions, and the windows' own axes are added at the end.
     """
 
 
@@ -1138,6 +1517,14 @@ def tensordot(
 @remote("tile")
 def tile(x: ArrayLike, repetitions: int | Sequence[int], /) -> Array:
     """Copies of `x` side by side, `repetitions` along each axis. The two align at the last axis."""
+
+
+@remote("top_k", TopKResult)
+def top_k(x: ArrayLike, /, k: int, axis: int = -1, *, largest: bool = True) -> TopKResult:
+    """The `k` greatest elements along `axis`, greatest first; or the least, least first.
+
+    Of equal elements the earlier comes first. NaN counts as greater than any number.
+    """
 
 
 @remote("trace")

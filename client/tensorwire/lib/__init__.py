@@ -1,1 +1,3 @@
 """What libraries look for under `numpy.lib`."""
+
+from tensorwire.lib import stride_tricks as stride_tricks

@@ -1,0 +1,5 @@
+"""Views with overlapping elements. There is no `as_strided`, which could leave its storage."""
+
+from tensorwire._generated.main import sliding_window_view
+
+__all__ = ["sliding_window_view"]
