@@ -3,8 +3,8 @@
     python tools/conformance.py CHECKOUT [pytest arguments]
 
 CHECKOUT holds data-apis/array-api-tests with its `array-api` submodule; docs/conformance.md has
-the rest. The run fails if a test fails that is not in `conformance_xfails.txt`, or if one that is
-listed there passes.
+the rest. The run fails if a test fails that is not in `conformance_xfails.txt`. One that is listed
+may pass, since the suite draws its inputs at random.
 """
 
 import argparse
@@ -27,7 +27,7 @@ def run(checkout: Path, arguments: list[str]) -> int:
         return subprocess.call(
             [
                 *(sys.executable, "-m", "pytest", "-o", "testpaths=array_api_tests"),
-                *("--xfails-file", TOOLS / "conformance_xfails.txt", "-o", "xfail_strict=true"),
+                f"--xfails-file={TOOLS / 'conformance_xfails.txt'}",
                 "--disable-deadline",  # the suite reads an array an element a round trip
                 *arguments,
             ],

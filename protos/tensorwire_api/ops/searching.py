@@ -68,4 +68,8 @@ def searchsorted(
 @op
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor:
     """`x1` where `condition` is true, and `x2` elsewhere."""
-    return Tensor(broadcast(condition.shape, x1.shape, x2.shape), promote(x1, x2))
+    result = Tensor(broadcast(condition.shape, x1.shape, x2.shape), promote(x1, x2))
+    taken_as = (condition, dtypes.bool_), (x1, result.dtype), (x2, result.dtype)
+    casts = sum(x.size * dtype.itemsize for x, dtype in taken_as if x.dtype != dtype)
+    packed = all(x.contiguous for x, _ in taken_as)  # or else the result may need packing too
+    return result.costs(scratch=casts + (0 if packed else result.nbytes))

@@ -91,7 +91,7 @@ def _round(xp: Namespace, x: Any, decimals: int, *, out: NDArray) -> NDArray:
     if decimals == 0 and x.dtype.kind not in "iu":
         return xp.rint(x, out=out)
     narrow = x.dtype in (dtypes.bool_, dtypes.float16)  # scaling would overflow
-    out[...] = xp.round(x.astype(dtypes.float32) if narrow else x, decimals)
+    out[...] = xp.asarray(xp.round(x.astype(dtypes.float32) if narrow else x, decimals))
     return out
 
 

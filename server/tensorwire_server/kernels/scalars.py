@@ -36,7 +36,8 @@ def spec_of(value: Any) -> Tensor:
 def as_comparable(xp: Namespace, *values: Any) -> list[NDArray]:
     """Arrays and Python scalars as arrays of one dtype that can be sorted and searched."""
     dtype = comparable(*map(spec_of, values))
-    return [xp.asarray(as_element(value, dtype), dtypes.widened(dtype)) for value in values]
+    wide = dtypes.widened(dtype)
+    return [xp.asarray(as_element(value, dtype), wide, order="C") for value in values]
 
 
 def wrapped(value: int, dtype: DType) -> Any:

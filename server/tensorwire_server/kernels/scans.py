@@ -53,5 +53,6 @@ def diff(
         x = xp.concatenate(parts, axis, dtype=dtype)
     difference = xp.not_equal if x.dtype == dtypes.bool_ else xp.subtract
     for _ in range(n):
-        x = difference(_along(x, axis, 1, None), _along(x, axis, None, -1))
+        later, earlier = _along(x, axis, 1, None), _along(x, axis, None, -1)
+        x = difference(later, earlier, out=xp.empty(later.shape, x.dtype))
     return x
