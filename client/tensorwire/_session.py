@@ -183,13 +183,9 @@ class Session:
             raise errors.WaitTimeoutError(
                 "the server has not answered within {timeout} s", timeout=self._timeout
             ) from None
-        if not reply.HasField("error"):
-            return reply
-        error = status.from_status(reply.error)
-        if reply.site:
-            file, line = _sites.resolve(reply.site)
-            error = errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
-        raise error
+        if reply.HasField("error"):
+            raise _error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
+        return reply
 
     def _ask(self, **request: Any) -> pb.Reply:
         return self._wait(self._send(**request))
@@ -233,6 +229,14 @@ class Session:
         self._channel.close()
         if self._private is not None:
             self._private.stop()
+
+
+def _error_in(reply: pb.Reply) -> errors.Error:
+    error = status.from_status(reply.error)
+    if not reply.site:
+        return error
+    file, line = _sites.resolve(reply.site)
+    return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
 
 
 def connect(
