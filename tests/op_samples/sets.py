@@ -35,3 +35,4 @@ def membership(make):
         unsigned, signed = make.exactly([2**62, 2**62 + 1, -1]), np.array([2**62 + 1, -1])
         yield call(unsigned, signed)
         yield call(signed, unsigned)
+        yield call(np.array([2**63 - 1]), 2**63)

@@ -3,10 +3,11 @@
 from typing import Any
 
 from tensorwire_api import dtypes
+from tensorwire_api.checks import fits
 from tensorwire_api.ops import sets
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
-from tensorwire_server.kernels.scalars import as_comparable
+from tensorwire_server.kernels.scalars import as_comparable, spec_of
 
 
 def _sorted(x: NDArray) -> NDArray:
@@ -77,9 +78,11 @@ def _among(xp: Namespace, x: NDArray, members: NDArray) -> NDArray:
 
 @kernel(sets.isin)
 def isin(xp: Namespace, x1: Any, x2: Any, /, *, invert: bool) -> NDArray:
-    given = {getattr(x, "dtype", None) for x in (x1, x2)}
-    if dtypes.uint64 in given and not given.isdisjoint(dtypes.SIGNED):
-        # The two promote to float64, in which large integers that differ can be equal.
+    # The first two cases would promote to float64, in which large integers that differ are equal.
+    given = {x.dtype for x in (x1, x2) if isinstance(x, xp.ndarray)}
+    if not all(fits(dtype, spec_of(x)) for dtype in given for x in (x1, x2)):
+        found = xp.zeros(getattr(x1, "shape", ()), dtypes.bool_)
+    elif dtypes.uint64 in given and not given.isdisjoint(dtypes.SIGNED):
         members = x2[x2 >= 0].astype(dtypes.uint64)
         found = _among(xp, x1.astype(dtypes.uint64), members) & (x1 >= 0)
     else:
