@@ -4,6 +4,7 @@ Call `connect`, then use this module as an array namespace. Ops are queued and r
 only reading a value waits.
 """
 
+from tensorwire import _unpickled as _unpickled
 from tensorwire import errors as errors
 from tensorwire import fft as fft
 from tensorwire import lib as lib
@@ -24,6 +25,7 @@ from tensorwire._functions import lookup as lookup
 from tensorwire._functions import publish as publish
 from tensorwire._functions import synchronize as synchronize
 from tensorwire._generated.main import *  # noqa: F403
+from tensorwire._numpy_math import *  # noqa: F403
 from tensorwire._numpy_names import *  # noqa: F403
 from tensorwire._session import Session as Session
 from tensorwire._session import connect as connect

@@ -15,6 +15,8 @@ from tensorwire._device import Device
 from tensorwire._dispatch import call
 from tensorwire._downloads import CopyNeededError, admit
 from tensorwire._methods import Methods, into, require_cast, require_choice, xp
+from tensorwire._numpy_functions import array_function
+from tensorwire._numpy_ufuncs import array_ufunc
 from tensorwire._tensors import Handle
 from tensorwire_api import dtypes, errors
 from tensorwire_api.declare import Op
@@ -80,8 +82,10 @@ class Array(Methods):
     Make one with `asarray`, `zeros` and the like.
     """
 
-    __slots__ = ()
+    __slots__ = ("_held",)  # for `Unpickled`, whose layout must be the same
     __array_priority__ = 100  # so that NumPy's operators defer to ours
+    __array_ufunc__: Any = array_ufunc
+    __array_function__: Any = array_function
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -337,11 +341,14 @@ class Array(Methods):
     def __dask_tokenize__(self) -> tuple[str, int]:
         return _iteration.note_of(self).token, self._id
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return xp._unpickled.Unpickled, (self.numpy(), self.device.name)
+
     def __copy__(self) -> Array:
         return self._run(creation.copy)
 
     def __deepcopy__(self, memo: object) -> Array:
-        return self._run(creation.copy)
+        return self.__copy__()
 
     __add__, __radd__, __iadd__ = _three(elementwise.add)
     __sub__, __rsub__, __isub__ = _three(elementwise.subtract)

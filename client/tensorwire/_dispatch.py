@@ -88,7 +88,7 @@ def call(
     except errors.Error as error:
         raise errors.in_op(error, op.name) from None
     if session is None:
-        session = _device_of(operands).session
+        session = _device_of(kind, operands).session
     plan = session._plans.get(tuple(key)) or _plan(session, op, parameters, values, key)
     record[0] = plan.template
     queue = session._queue
@@ -145,32 +145,31 @@ def _refuse(op: Op, values: Sequence[Any], named: Mapping[str, Any]) -> Any:
     raise op.signature.mismatch([*map(shown, values)], {n: shown(v) for n, v in named.items()})
 
 
-def _devices_in(values: Sequence[Any]) -> Iterator[Device]:
+def _devices_in(values: Sequence[Any], kind: type | None = None) -> Iterator[Device]:
     for value in values:
         for item in value if isinstance(value, tuple | list) else (value,):
-            if isinstance(item, Handle):
+            if isinstance(item, Handle) and kind in (None, type(item)):
                 yield item._spec.device
             elif isinstance(item, Device):
                 yield item
 
 
-def _device_of(values: Sequence[Any]) -> Device:
-    return next(_devices_in(values), None) or default_session()._default_device
+def _device_of(kind: type[H], values: Sequence[Any]) -> Device:
+    """Where a call runs. An unpickled array decides only if no other does."""
+    device = next(_devices_in(values, kind), None)
+    if device is None and values and (inner := first_handle(values)) is not None:
+        device = inner._spec.device
+    return device or default_session()._default_device
 
 
 def _call_converted(
     kind: type[H], op: Op, parameters: Sequence[Parameter], values: Sequence[Any]
 ) -> Any:
     given = list(zip(parameters, values, strict=False))
-    device = _device_of(values)
+    device = _device_of(kind, values)
 
     def as_tensor(value: Any) -> H:
-        if isinstance(value, kind):
-            return value
-        if first_handle(value) is not None:
-            return stacked(kind, value, None, device)
-        host = to_host(value)
-        return upload(kind, host, dtypes.as_dtype(host.dtype), device)
+        return stacked(kind, value, None, device)
 
     try:
         for parameter, value in given:
@@ -201,12 +200,20 @@ def first_handle(value: Any) -> Handle | None:
     return None
 
 
+def beside(kind: type[H], values: Sequence[Any]) -> list[H]:
+    """Tensors as they are, and anything else uploaded to the device of the first of them."""
+    device = _device_of(kind, values)
+    return [stacked(kind, value, None, device) for value in values]
+
+
 def stacked(
     kind: type[H], value: Any, dtype: dtypes.DType | None, device: Device, depth: int = 0
 ) -> H:
-    """One tensor from nested lists that hold arrays, none of which is downloaded."""
+    """A tensor from any array-like. Our arrays among nested lists are joined on the server."""
     limits.DIMENSIONS.check(depth)
     if isinstance(value, kind):
+        if type(value) is not kind:  # it has come out of a pickle
+            cast(Any, value)._place(device.session)
         same = dtype is None or dtype == value._spec.dtype
         return value if same else cast(H, call(kind, creation.astype, (value, dtype)))
     if first_handle(value) is None:

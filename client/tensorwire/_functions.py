@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from tensorwire._array import Array, ArrayLike
 from tensorwire._device import Device
-from tensorwire._dispatch import call, first_handle, stacked, to_host
+from tensorwire._dispatch import beside, call, first_handle, stacked, to_host
 from tensorwire._downloads import CopyNeededError
 from tensorwire._session import Session, default_session
 from tensorwire._tensors import spec_in, upload
@@ -84,6 +84,11 @@ def asarray(
         return upload(Array, host, wanted, resolve_device(device))
     except errors.Error as error:
         raise errors.in_op(error, "asarray") from None
+
+
+def together(*values: ArrayLike) -> list[Array]:
+    """Arrays as they are, and anything else uploaded beside the first of them."""
+    return beside(Array, values)
 
 
 def from_dlpack(

@@ -169,8 +169,8 @@ def _spread(name: str) -> Callable[..., Array]:
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Array:
-        x = self if dtype is None or self.dtype in dtypes.COMPLEX else self.astype(dtype)
-        return into(out, getattr(xp, name)(x, axis=axis, correction=ddof, keepdims=keepdims), name)
+        found = getattr(xp, name)(self, axis=axis, correction=ddof, dtype=dtype, keepdims=keepdims)
+        return into(out, found, name)
 
     return _named(method, name)
 
@@ -300,17 +300,11 @@ class Methods(Handle):
 
     def dot(self: Any, other: ArrayLike, /, out: ArrayLike | None = None) -> Array:
         """The sum of products over the last axis and the second to last of `other`."""
-        b = other if isinstance(other, Handle) else xp.asarray(other, device=self.device)
-        ndim = b._spec.ndim
-        if not self.ndim or not ndim:
-            return into(out, self * b, "dot")
-        product = self @ b if ndim <= 2 else xp.tensordot(self, b, axes=([-1], [-2]))
-        return into(out, product, "dot")
+        return into(out, xp.dot(self, other), "dot")
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
         """A read-only view of a diagonal of two axes, which becomes the last axis."""
-        matrices = xp.moveaxis(self, (axis1, axis2), (-2, -1))
-        result: Array = xp.linalg.diagonal(matrices, offset=offset)
+        result: Array = xp.diagonal(self, offset, axis1, axis2)
         return result
 
     def trace(
@@ -322,7 +316,7 @@ class Methods(Handle):
         out: ArrayLike | None = None,
     ) -> Array:
         """The sum along a diagonal of two axes."""
-        return self.diagonal(offset, axis1, axis2).sum(-1, dtype, out)
+        return into(out, xp.trace(self, offset, axis1, axis2, dtype), "trace")
 
     def nonzero(self) -> tuple[Array, ...]:
         """The indices of the elements that are not zero, for each axis. This waits."""
@@ -356,8 +350,7 @@ class Methods(Handle):
         self: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
     ) -> Array:
         """The indices that sort along `axis`. The order is stable, whatever `kind` says."""
-        x, axis = _flat_if_none(self, axis)
-        result: Array = xp.argsort(x, axis=axis)
+        result: Array = xp.argsort(self, axis=axis)
         return result
 
     def sort(
