@@ -11,6 +11,8 @@ pytest.register_assert_rewrite("op_samples")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
+os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is first imported
+
 for name in [name for name in os.environ if name.startswith("TENSORWIRE_")]:
     del os.environ[name]
 

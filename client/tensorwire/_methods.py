@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensorwire._dispatch import beside
 from tensorwire._downloads import fill, require_fillable
 from tensorwire._tensors import Handle
 from tensorwire_api import dtypes, errors
@@ -300,7 +301,7 @@ class Methods(Handle):
 
     def dot(self: Any, other: ArrayLike, /, out: ArrayLike | None = None) -> Array:
         """The sum of products over the last axis and the second to last of `other`."""
-        return into(out, xp.dot(self, other), "dot")
+        return into(out, xp.dot(*beside(xp.Array, (self, other))), "dot")
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
         """A read-only view of a diagonal of two axes, which becomes the last axis."""

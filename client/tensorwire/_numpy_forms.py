@@ -20,8 +20,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 #: The functions that are a method of their first argument.
 METHODS = {
     **{name: name for name in ("all", "any", "max", "min", "prod", "sum", "clip", "reshape")},
-    **{name: name for name in ("repeat", "take", "round")},
-    **{"amax": "max", "amin": "min", "around": "round"},
+    **{name: name for name in ("dot", "repeat", "take", "round")},
+    "amax": "max",
+    "amin": "min",
+    "around": "round",
 }
 FORMS: dict[str, Callable[..., Any]] = {}
 
@@ -80,7 +82,9 @@ def _beside(*values: Any) -> list[Any]:
 
 @_form("dstack")
 def _dstack(arrays: Any) -> Any:
-    return xp.concat([x if x.ndim > 2 else xp.atleast_2d(x)[..., None] for x in _beside(*arrays)], axis=2)
+    return xp.concat(
+        [x if x.ndim > 2 else xp.atleast_2d(x)[..., None] for x in _beside(*arrays)], axis=2
+    )
 
 
 @_form("copyto")
@@ -93,7 +97,11 @@ def _copyto(target: Any, source: Any, casting: str = "same_kind", where: Any = T
     else:
         _, source = _beside(x, source)
         require_cast("copyto", source.dtype, x.dtype, casting)
-    x[...] = source if where is True else xp.where(where, xp.asarray(source, x.dtype, device=x.device), x)
+    x[...] = (
+        source
+        if where is True
+        else xp.where(where, xp.asarray(source, x.dtype, device=x.device), x)
+    )
 
 
 @_form("fill_diagonal")

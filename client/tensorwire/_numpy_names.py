@@ -22,7 +22,55 @@ from tensorwire._generated import main as ops
 from tensorwire._methods import Order, axis_of
 from tensorwire_api import dtypes, errors, limits
 
-__all__ = ['absolute', 'amax', 'amin', 'append', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argwhere', 'around', 'array', 'array_split', 'ascontiguousarray', 'atleast_1d', 'atleast_2d', 'bool_', 'column_stack', 'concatenate', 'conjugate', 'cumprod', 'cumsum', 'flatnonzero', 'hstack', 'identity', 'intp', 'invert', 'left_shift', 'mod', 'ndarray', 'ndim', 'power', 'ravel', 'right_shift', 'shape', 'size', 'split', 'std', 'swapaxes', 'transpose', 'true_divide', 'unique', 'var', 'vstack', 'where']
+__all__ = [
+    "absolute",
+    "amax",
+    "amin",
+    "append",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "argwhere",
+    "around",
+    "array",
+    "array_split",
+    "ascontiguousarray",
+    "atleast_1d",
+    "atleast_2d",
+    "bool_",
+    "column_stack",
+    "concatenate",
+    "conjugate",
+    "cumprod",
+    "cumsum",
+    "flatnonzero",
+    "hstack",
+    "identity",
+    "intp",
+    "invert",
+    "left_shift",
+    "mod",
+    "ndarray",
+    "ndim",
+    "power",
+    "ravel",
+    "right_shift",
+    "shape",
+    "size",
+    "split",
+    "std",
+    "swapaxes",
+    "transpose",
+    "true_divide",
+    "unique",
+    "var",
+    "vstack",
+    "where",
+]
 
 absolute, around, conjugate = ops.abs, ops.round, ops.conj
 amax, amin = ops.max, ops.min
@@ -80,7 +128,9 @@ def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     return x if x._spec.contiguous else x.copy()
 
 
-def identity(n: int, dtype: DTypeLike | None = None, *, device: Device | str | None = None) -> Array:
+def identity(
+    n: int, dtype: DTypeLike | None = None, *, device: Device | str | None = None
+) -> Array:
     """The identity matrix."""
     return ops.eye(n, dtype=dtype, device=device)
 
@@ -157,7 +207,9 @@ def concatenate(
 ) -> Array:
     """Join arrays along an axis that they have; with `axis=None`, end to end as flat ones."""
     parts = _each(arrays, "concatenate")
-    parts = parts if dtype is None else [x.astype(dtype, "K", "same_kind", copy=False) for x in parts]
+    parts = (
+        parts if dtype is None else [x.astype(dtype, "K", "same_kind", copy=False) for x in parts]
+    )
     return ops.concat(parts, axis=axis)
 
 

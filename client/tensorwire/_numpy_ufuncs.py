@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorwire._dispatch import first_handle
+from tensorwire._dispatch import beside, first_handle
 from tensorwire._methods import into, require_cast, xp
 from tensorwire._numpy_fallback import LackingError, is_lacking, on_host
 from tensorwire._tensors import Handle
@@ -138,7 +138,9 @@ def _along(methods: dict[str, str]) -> Callable[..., Any]:
         dtype = named.pop("dtype", None)
         if method in ("sum", "prod", "cumsum", "cumprod"):
             named["dtype"] = dtype
-        elif method is None or dtype is not None:
+        elif method is None or (
+            dtype is not None and (method not in ("all", "any") or np.dtype(dtype) != bool)
+        ):
             raise LackingError
         return getattr(xp.asarray(x, device=_device([x, out])), method)(axis, out=out[0], **named)
 
@@ -148,7 +150,9 @@ def _along(methods: dict[str, str]) -> Callable[..., Any]:
 def _at(ufunc: np.ufunc, x: Any, index: Any, values: Any = None) -> None:
     if not isinstance(x, Handle) or ufunc not in (np.add, np.subtract):
         raise LackingError
-    xp.scatter_add(x, index, values if ufunc is np.add else xp.negative(values))
+    if ufunc is np.subtract:
+        values = -(values if type(values) in _WEAK else beside(xp.Array, (x, values))[1])
+    xp.scatter_add(x, index, values)
 
 
 _METHODS: dict[str, Callable[..., Any]] = {
