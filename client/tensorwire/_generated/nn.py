@@ -2,12 +2,223 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Literal
+
 from tensorwire._array import Array, ArrayLike
 from tensorwire._functions import remote
 
-__all__ = ["softmax"]
+__all__ = [
+    "avg_pool2d",
+    "batch_norm",
+    "conv2d",
+    "elu",
+    "embedding",
+    "gelu",
+    "layer_norm",
+    "linear",
+    "local_response_norm",
+    "log_softmax",
+    "max_pool2d",
+    "relu",
+    "rms_norm",
+    "scaled_dot_product_attention",
+    "sigmoid",
+    "silu",
+    "softmax",
+    "tanh",
+]
+
+
+@remote("nn.avg_pool2d")
+def avg_pool2d(
+    x: ArrayLike,
+    /,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0, 0),
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Array:
+    """The mean of each window in `x`, of shape (N, C, H, W) or (C, H, W).
+
+    `stride` is by default `kernel_size`. `ceil_mode` keeps a last window that hangs over the end.
+    The sum is divided by `divisor_override`, or else by the number of elements: with
+    `count_include_pad` that counts the padding, but never what hangs over.
+    """
+
+
+@remote("nn.batch_norm")
+def batch_norm(
+    x: ArrayLike,
+    /,
+    running_mean: ArrayLike,
+    running_var: ArrayLike,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    training: bool = False,
+    momentum: float | None = 0.1,
+    eps: float = 1e-05,
+) -> Array:
+    """`(x - running_mean) / sqrt(running_var + eps) * weight + bias`, by the channels on axis 1.
+
+    This is inference: `training` must be false, and `momentum` then has no effect.
+    """
+
+
+@remote("nn.conv2d")
+def conv2d(
+    x: ArrayLike,
+    /,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    stride: int | Sequence[int] = (1, 1),
+    padding: int | Sequence[int] | Literal["same", "valid"] = (0, 0),
+    dilation: int | Sequence[int] = (1, 1),
+    groups: int = 1,
+) -> Array:
+    """Cross-correlate `x`, of shape (N, C, H, W) or (C, H, W), with filters, and add `bias`.
+
+    `weight` has shape (outputs, C / groups, height, width). The padding is zeros: "valid" is none,
+    and "same" keeps H and W, with an odd row or column at the end.
+    """
+
+
+@remote("nn.elu")
+def elu(x: ArrayLike, /, alpha: float = 1.0) -> Array:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+
+
+@remote("nn.embedding")
+def embedding(x: ArrayLike, /, weight: ArrayLike, padding_idx: int | None = None) -> Array:
+    """The row of `weight` for each index in `x`. A negative index is out of range.
+
+    `padding_idx` names a row that training leaves alone, so it has no effect on the result.
+    """
+
+
+@remote("nn.gelu")
+def gelu(x: ArrayLike, /, approximate: Literal["none", "tanh"] = "none") -> Array:
+    """`x` times the normal distribution function at `x`, or that function's "tanh" estimate."""
+
+
+@remote("nn.layer_norm")
+def layer_norm(
+    x: ArrayLike,
+    /,
+    normalized_shape: int | Sequence[int],
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-05,
+) -> Array:
+    """`(x - mean) / sqrt(variance + eps) * weight + bias`, over the last axes.
+
+    Their lengths are `normalized_shape`.
+    """
+
+
+@remote("nn.linear")
+def linear(x: ArrayLike, /, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
+    """`x @ weight.T + bias`, where `weight` has shape (outputs, inputs)."""
+
+
+@remote("nn.local_response_norm")
+def local_response_norm(
+    x: ArrayLike, /, size: int, alpha: float = 0.0001, beta: float = 0.75, k: float = 1.0
+) -> Array:
+    """`x / (k + alpha * m) ** beta`, where `m` is the mean square over `size` channels.
+
+    The channels are axis 1, and count as 0 past either end.
+    """
+
+
+@remote("nn.log_softmax")
+def log_softmax(x: ArrayLike, /, axis: int = -1) -> Array:
+    """The logarithm of `softmax`, which stays finite where that would round to 0."""
+
+
+@remote("nn.max_pool2d")
+def max_pool2d(
+    x: ArrayLike,
+    /,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = (0, 0),
+    dilation: int | Sequence[int] = (1, 1),
+    ceil_mode: bool = False,
+) -> Array:
+    """The greatest element of each window in `x`, of shape (N, C, H, W) or (C, H, W).
+
+    `stride` is by default `kernel_size`. `ceil_mode` keeps a last window that hangs over the end.
+    """
+
+
+@remote("nn.relu")
+def relu(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """`maximum(x, 0)`.
+
+    With `out`, the result is written there and `out` is returned.
+    """
+
+
+@remote("nn.rms_norm")
+def rms_norm(
+    x: ArrayLike,
+    /,
+    normalized_shape: int | Sequence[int],
+    weight: ArrayLike | None = None,
+    eps: float | None = None,
+) -> Array:
+    """`x / sqrt(mean(x * x) + eps) * weight`, over the last axes.
+
+    Their lengths are `normalized_shape`. `eps` is by default the machine epsilon of the dtype, or
+    of float32 for the 16-bit floats.
+    """
+
+
+@remote("nn.scaled_dot_product_attention")
+def scaled_dot_product_attention(
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    attn_mask: ArrayLike | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Array:
+    """`softmax(query @ key.mT * scale + attn_mask) @ value`, over the last two axes.
+
+    `scale` is by default one over the square root of the last length of `query`. A bool `attn_mask`
+    is true where a query may see a key. With `is_causal`, query i sees only keys 0 to i. A query
+    that sees no key gives zeros. With `enable_gqa`, each head of `key` and `value`, on axis -3,
+    serves a run of query heads. This is inference, so `dropout_p` must be 0.
+    """
+
+
+@remote("nn.sigmoid")
+def sigmoid(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """`1 / (1 + exp(-x))`, with no overflow on the way.
+
+    With `out`, the result is written there and `out` is returned.
+    """
+
+
+@remote("nn.silu")
+def silu(x: ArrayLike, /) -> Array:
+    """`x * sigmoid(x)`."""
 
 
 @remote("nn.softmax")
-def softmax(x: ArrayLike, /, *, axis: int = -1) -> Array:
+def softmax(x: ArrayLike, /, axis: int = -1) -> Array:
     """`exp(x)`, scaled to sum to 1 along `axis`. Large values do not overflow."""
+
+
+@remote("nn.tanh")
+def tanh(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """The hyperbolic tangent.
+
+    With `out`, the result is written there and `out` is returned.
+    """
