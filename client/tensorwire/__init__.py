@@ -17,6 +17,7 @@ from tensorwire._constants import *  # noqa: F403
 from tensorwire._device import Device as Device
 from tensorwire._downloads import ImplicitDownloadWarning as ImplicitDownloadWarning
 from tensorwire._downloads import implicit_downloads as implicit_downloads
+from tensorwire._einsum import *  # noqa: F403
 from tensorwire._extras import *  # noqa: F403
 from tensorwire._functions import asarray as asarray
 from tensorwire._functions import astype as astype
