@@ -7,26 +7,30 @@ import contextlib
 import itertools
 import os
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import grpc
 
 from tensorwire import _sites
 from tensorwire._device import Device, DeviceInfo
-from tensorwire._transport.channel import Channel
+from tensorwire._transport.channel import Channel, Credentials, File
 from tensorwire._transport.link import Link
 from tensorwire._transport.private_server import PrivateServer
 from tensorwire_api import errors, status
-from tensorwire_api.addresses import Address, parse_address
+from tensorwire_api.addresses import parse_address
 from tensorwire_api.argtypes import device_name
 from tensorwire_api.spec import Interner
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
+
+if TYPE_CHECKING:
+    from tensorwire._array import Array
 
 _CONNECT_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
@@ -55,7 +59,7 @@ class Session:
     """A connection to a server, and the owner of the tensors made through it. See `connect`."""
 
     def __init__(
-        self, address: Address, private: PrivateServer | None, timeout: float | None, eager: bool
+        self, channel: Channel, private: PrivateServer | None, timeout: float | None, eager: bool
     ) -> None:
         self._private, self._timeout, self._eager = private, timeout, eager
         self._plans: dict[tuple[Any, ...], Any] = {}
@@ -64,7 +68,7 @@ class Session:
         self._next_id = itertools.count(1).__next__
         self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False
-        self._channel = Channel(address)
+        self._channel = channel
         may_return = private.is_running if private else lambda: True
         # With no plans, every op takes the slow path, which is where a dead session is noticed.
         self._link = Link(self._channel, self._plans.clear, may_return)
@@ -73,11 +77,15 @@ class Session:
             opened = self._link.opened.result(timeout or _CONNECT_SECONDS)
         except BaseException as error:
             self._disconnect()
+            if isinstance(error, errors.UnavailableError) and "refused" not in str(error):
+                hint = "check tls_ca, and tls_cert if it wants one"
+                hint = hint if channel.encrypted else "if it uses TLS, pass tls_ca"
+                raise errors.reworded(error, "{message}; " + hint) from None
             if type(error) is not TimeoutError:
                 raise
             raise errors.UnavailableError(
                 "no tensorwire server answers at {address} within {timeout} s",
-                address=address,
+                address=channel.address,
                 timeout=timeout or _CONNECT_SECONDS,
             ) from None
         self._id = opened.session
@@ -117,6 +125,25 @@ class Session:
             )
             for each in self._ask(report_devices={}).devices
         ]
+
+    def load(self, path: File, *, device: Device | str | None = None) -> Any:
+        """Read a file of the server's `--data-dir`, with no download or upload. This waits.
+
+        A .npy file gives an array; .npz and .safetensors give a dict of arrays. The path is
+        relative to your identity's own folder, unless it starts with `shared/`.
+        """
+        from tensorwire import _files  # which makes arrays, and so stands above this module
+
+        return _files.load(self, path, device)
+
+    def save(self, path: File, x: Array | Mapping[str, Array], *, replace: bool = False) -> None:
+        """Write a file in your identity's own folder, whole or not at all. This waits.
+
+        A .npy file takes an array; .npz and .safetensors take a dict of arrays.
+        """
+        from tensorwire import _files
+
+        _files.save(self, path, x, replace)
 
     def close(self) -> None:
         """Run what is queued, free the session's tensors, and raise an error not yet reported."""
@@ -164,6 +191,10 @@ class Session:
             raise errors.PreconditionError("the session is closed, and its tensors are gone")
         if self._link.failure is not None:
             self._failure_reported = True
+            if isinstance(self._link.failure, errors.AbortedError | errors.DeviceLostError):
+                # Those were the server's last words. By now another may have taken its place.
+                if isinstance(answer := self._say_goodbye(), errors.SessionLostError):
+                    self._link.failure = answer
             raise errors.reworded(self._link.failure)
 
     def _send(self, after: list[Any] | None = None, **request: Any) -> Future[pb.Reply]:
@@ -218,11 +249,18 @@ class Session:
         self._link.fail(errors.PreconditionError("the session was closed"))
         try:
             if alive and self._private is None:
-                request = service_pb2.CloseSessionRequest(session=self._id).SerializeToString()
-                with contextlib.suppress(grpc.RpcError):  # the grace period will see to it
-                    self._channel.method("unary_unary", "CloseSession")(request, _GOODBYE_SECONDS)
+                deadline = time.monotonic() + _GOODBYE_SECONDS  # then the grace period sees to it
+                while isinstance(self._say_goodbye(), errors.UnavailableError):
+                    if time.monotonic() > deadline:
+                        break
+                    time.sleep(0.05)
         finally:
             self._disconnect()
+
+    def _say_goodbye(self) -> errors.Error | None:
+        request = service_pb2.CloseSessionRequest(session=self._id).SerializeToString()
+        call = self._channel.start("unary_unary", "CloseSession")(request, _GOODBYE_SECONDS)
+        return None if call.exception() is None else self._channel.error(call)
 
     def _disconnect(self) -> None:
         self._link.fail(errors.PreconditionError("the session was closed"))
@@ -240,31 +278,55 @@ def _error_in(reply: pb.Reply) -> errors.Error:
 
 
 def connect(
-    address: str | None = None, *, timeout: float | None = None, eager: bool = False
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    tls_ca: File | None = None,
+    tls_cert: File | None = None,
+    tls_key: File | None = None,
+    timeout: float | None = None,
+    eager: bool = False,
 ) -> Session:
     """Open a session, and make it the default in every thread until it is closed.
 
+    An argument that is left out is taken from its variable, such as `TENSORWIRE_ADDRESS`.
+
     Args:
-        address: `HOST:PORT` or `unix:PATH`; by default `TENSORWIRE_ADDRESS`. With neither, this
-            starts a private server, which ends with the session or with this process.
+        address: `HOST:PORT` or `unix:PATH`. With no address anywhere, this starts a private server,
+            which ends with the session or with this process.
+        token: A bearer token of the server's `--token-file`.
+        tls_ca: A PEM file with the CA of the server's certificate. It turns TLS on, and so does
+            `grpcs://` before the address, which trusts the public CAs.
+        tls_cert: A PEM file with this client's certificate, for a server that asks for one.
+        tls_key: A PEM file with that certificate's key.
         timeout: Seconds to wait for the connection, and later for each reply. By default
             connecting gets 10, and replies take as long as the work does.
         eager: Wait after every op, so that each error is raised where it arises. For debugging.
     """
-    if not isinstance(address, str | None):
-        raise errors.SignatureError("connect: address is a {type}", type=type(address).__name__)
-    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e9):
-        raise errors.InvalidValueError(
-            "connect: timeout {value} is not positive seconds", value=timeout
-        )
-    address = os.environ.get("TENSORWIRE_ADDRESS") or None if address is None else address
+    address, timeout = _setting("ADDRESS", address), _seconds(_setting("TIMEOUT", timeout))
+    eager = eager or _setting("EAGER", None, "").strip().lower() in ("1", "true", "yes", "on")
     if address is None:
         private = PrivateServer()
-        session = Session(private.address, private, timeout, eager)
+        session = Session(Channel(private.address, Credentials()), private, timeout, eager)
+    elif isinstance(address, str):
+        given = {"token": token, "tls_ca": tls_ca, "tls_cert": tls_cert, "tls_key": tls_key}
+        credentials = Credentials(**{k: _setting(k.upper(), value) for k, value in given.items()})
+        session = Session(Channel(parse_address(address), credentials), None, timeout, eager)
     else:
-        session = Session(parse_address(address), None, timeout, eager)
+        raise errors.SignatureError("connect: address is a {type}", type=type(address).__name__)
     _open.append(session)
     return session
+
+
+def _setting(name: str, given: object, default: object = None) -> Any:
+    return given if given is not None else os.environ.get(f"TENSORWIRE_{name}") or default
+
+
+def _seconds(timeout: Any) -> float | None:
+    with contextlib.suppress(TypeError, ValueError):
+        if timeout is None or 0 < float(timeout) < 1e9:
+            return None if timeout is None else float(timeout)
+    raise errors.InvalidValueError("connect: timeout {value} is not seconds above 0", value=timeout)
 
 
 def default_session() -> Session:

@@ -1,4 +1,4 @@
-"""Server addresses, as people type them."""
+"""Server addresses, as people type them, and how both ends watch a connection."""
 
 from __future__ import annotations
 
@@ -9,6 +9,14 @@ from urllib.parse import quote, urlsplit
 from tensorwire_api.errors import InvalidValueError
 
 DEFAULT_PORT = 50051
+#: gRPC's options for both ends: ping after 10 s of quiet, and give up after 10 s with no answer.
+#: Pings are answered outside Python, so a long op or a debugger's pause does not count as silence.
+KEEPALIVE = {
+    "grpc.keepalive_time_ms": 10_000,
+    "grpc.keepalive_timeout_ms": 10_000,
+    "grpc.http2.ping_timeout_ms": 10_000,
+    "grpc.http2.max_pings_without_data": 0,
+}
 _PLAIN_SCHEMES, _TLS_SCHEMES = ("", "grpc", "http", "tcp", "dns"), ("grpcs", "https")
 
 

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import errno
 import logging
-import os
 import queue
-import socket
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 
 import grpc
-import numpy as np
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from tensorwire_api import errors, limits
-from tensorwire_api.addresses import Address
+from tensorwire_api.addresses import KEEPALIVE, Address
 from tensorwire_server import backends, service
 from tensorwire_server.executor import Engine
+from tensorwire_server.listening import listen
+from tensorwire_server.security import Security
 from tensorwire_server.service.calls import Calls
+from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.registry import Registry
 
 log = logging.getLogger(__name__)
@@ -43,59 +42,84 @@ class Settings:
     session_grace: float
     max_sessions: int
     no_host_staging: bool
+    data_dir: Path | None
+    token_file: Path | None
+    tls_cert: Path | None
+    tls_key: Path | None
+    tls_client_ca: Path | None
     insecure: bool
+    health_listen: Address | None
 
 
 class Server:
     """A running server. Making one binds the address and starts to serve."""
 
     def __init__(self, settings: Settings) -> None:
-        if not (settings.listen.is_local or settings.insecure):
-            raise errors.InvalidValueError(
-                "{address} can be reached from other machines; pass --insecure to let them all in",
-                address=settings.listen,
-            )
+        security = Security(
+            settings.token_file, settings.tls_cert, settings.tls_key, settings.tls_client_ca
+        )
+        if not settings.insecure:
+            security.require_safe(settings.listen)
         devices = backends.open_devices(settings.device, settings.memory_limit)
         self._engine = Engine(devices, host_staging=not settings.no_host_staging)
         self._engine.on_device_lost = self.stop
         self._stops: queue.SimpleQueue[errors.Error] = queue.SimpleQueue()
         registry = Registry(
             self._engine,
-            quota=settings.quota,
+            lambda name: Identity(name, settings.quota, settings.data_dir),
             grace=settings.session_grace,
             sessions=settings.max_sessions,
         )
-        self._calls = Calls(lambda _: registry.identity(""), self._engine.explain)
+        self._calls = Calls(
+            lambda context: registry.identity(security.identify(context)),
+            self._engine.explain,
+            most=2 * settings.max_sessions + 128,  # each session's stream, and a transfer beside it
+        )
         self._health = health.HealthServicer()
         for name in _HEALTH_NAMES:
             self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
-
-        # Overflow and NaN are results here, and no user would see a warning about them.
         warnings.simplefilter("ignore", RuntimeWarning)
-        # Each open stream holds a thread, and a session may have a transfer going as well.
-        pool = ThreadPoolExecutor(
-            4 * settings.max_sessions + 64, "rpc", partial(np.seterr, all="ignore")
-        )
-        options = {
-            "grpc.so_reuseport": 0,  # or a second server would silently take half the calls
-            "grpc.max_receive_message_length": limits.REQUEST_BYTES.value,
-        }
-        self._grpc = grpc.server(
-            pool, [service.handler(self._engine, registry, self._calls)], options=[*options.items()]
-        )
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
-        names = [service.SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection.enable_server_reflection(names, self._grpc)
-        self.address = _listen(self._grpc, settings.listen)
-        self._grpc.start()
+
+        self._listeners: list[grpc.Server] = []
+        if settings.health_listen is not None:
+            log.info("health alone on %s", self._serve(settings.health_listen, None, []))
+        handlers = [service.handler(self._engine, registry, self._calls)]
+        self.address = self._serve(settings.listen, security.credentials, handlers)
         for device in devices:
             model = device.facts()["model"]
             log.info("device %s: %s, %.4g GiB for tensors", device, model, device.limit / 2**30)
         log.info("listening on %s", self.address)
 
+    def _serve(
+        self,
+        address: Address,
+        credentials: grpc.ServerCredentials | None,
+        handlers: list[grpc.GenericRpcHandler],
+    ) -> Address:
+        options = {
+            **KEEPALIVE,
+            "grpc.http2.max_ping_strikes": 0,  # clients ping idle streams, which is no offence
+            "grpc.so_reuseport": 0,  # or a second server would silently take half the calls
+            "grpc.max_receive_message_length": limits.REQUEST_BYTES.value,
+        }
+        # Health and reflection have these threads to themselves, so no load can crowd them out.
+        listener = grpc.server(
+            ThreadPoolExecutor(128, "probe"), handlers, options=[*options.items()]
+        )
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, listener)
+        names = [service.SERVICE.full_name] * bool(handlers)
+        names += health.SERVICE_NAME, reflection.SERVICE_NAME
+        reflection.enable_server_reflection(names, listener)
+        bound = listen(listener, address, credentials)
+        listener.start()
+        self._listeners.append(listener)
+        return bound
+
     def stop(self, cause: errors.Error | None = None) -> None:
         """Have `run` return. Any thread or signal handler may call this."""
-        self._stops.put(cause or errors.AbortedError("the server is shutting down"))
+        cause = errors.reworded(cause or errors.AbortedError("the server is shutting down"))
+        self._calls.refusal = self._calls.refusal or cause
+        self._stops.put(cause)
 
     def run(self) -> int:
         """Serve until `stop`, drain, and return the process's exit code."""
@@ -105,7 +129,8 @@ class Server:
         self._health.enter_graceful_shutdown()
         self._calls.drain(cause, 0 if lost else DRAIN_SECONDS)
         time.sleep(0.25)  # calls that are already on their way get the typed refusal too
-        self._grpc.stop(1).wait(2)
+        for stopped in [listener.stop(1) for listener in self._listeners]:
+            stopped.wait(2)
         return int(lost)
 
     def _wait_for_stop(self) -> errors.Error:
@@ -120,35 +145,3 @@ class Server:
                 if hosts and seen == before != trimmed:
                     hosts[0].trim()
                     trimmed = seen
-
-
-def _listen(server: grpc.Server, address: Address) -> Address:
-    """Bind an address, and return it with the port that was picked for port 0."""
-    try:
-        _require_unused(address)
-        port = server.add_insecure_port(address.target)
-    except (OSError, RuntimeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else None
-        raise errors.InvalidValueError(
-            "cannot listen on {address}: {cause}", address=address, cause=cause or error
-        ) from None
-    return address if address.port is None else address._replace(port=port)
-
-
-def _require_unused(address: Address) -> None:
-    """GRPC would take over a live unix socket, and settle for some of a host name's addresses."""
-    if address.port is None:
-        with socket.socket(socket.AF_UNIX) as probe:
-            if probe.connect_ex(address.host) == 0:
-                raise RuntimeError("Address already in use")
-        return
-    found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
-    failures = []
-    for family, *_, where in found:
-        try:
-            socket.create_server(where, family=family).close()
-        except OSError as error:
-            failures.append(error)
-    in_use = [error for error in failures if error.errno == errno.EADDRINUSE]
-    if in_use or len(failures) == len(found):
-        raise RuntimeError(os.strerror((in_use or failures)[0].errno or 0))

@@ -21,6 +21,7 @@ from tensorwire_api.argtypes import device_name
 from tensorwire_server.app import Server, Settings
 from tensorwire_server.backends.cpu import tune_allocator
 
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?|\.[0-9]+)\s*(?:([kmgt])(i?))?b?")
 
 
@@ -93,7 +94,24 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
 )
 @click.option("--max-sessions", default=256, type=click.IntRange(1, 10_000), metavar="N")
 @click.option("--no-host-staging", is_flag=True, help="Copy between devices only by direct routes.")
-@click.option("--insecure", is_flag=True, help="Listen beyond loopback with no authentication.")
+@click.option(
+    "--data-dir",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Where sessions load and save files.",
+)
+@click.option("--token-file", type=_FILE, help="A line `identity token` for each caller.")
+@click.option("--tls-cert", type=_FILE, help="The server's certificate chain, in PEM.")
+@click.option("--tls-key", type=_FILE, help="Its private key.")
+@click.option("--tls-client-ca", type=_FILE, help="Accept only client certificates from this CA.")
+@click.option(
+    "--insecure", is_flag=True, help="Listen beyond loopback without TLS or authentication."
+)
+@click.option(
+    "--health-listen",
+    metavar="ADDRESS",
+    callback=_read_by(parse_address),
+    help="Serve health alone here too, in plaintext, for probes.",
+)
 @click.option("--private", type=click.Path(path_type=Path), hidden=True, allow_from_autoenv=False)
 @click.version_option(package_name="tensorwire")
 def serve(private: Path | None, **flags: Any) -> None:

@@ -28,7 +28,7 @@ from tensorwire_api.v1 import session_pb2 as pb
 _WINDOW = 8  # batches that may await their replies
 _BACKLOG_RECORDS, _BACKLOG_BYTES = 4096, 4 * MIB  # beyond these, the caller waits
 _LINGER_SECONDS = 0.001
-_RETRY_SECONDS = 0.02
+_RETRY_SECONDS, _FIRST_TRY_SECONDS = 0.02, 0.4
 
 
 class Link:
@@ -48,6 +48,7 @@ class Link:
         self._changed = threading.Condition()
         self._unanswered: deque[Cut] = deque()
         self._acknowledged = 0
+        self._opened: pb.Opened | None = None
         threading.Thread(target=self._read, name="tensorwire", daemon=True).start()
 
     def ask(self, fields: dict[str, Any], after: OpRecord | None = None) -> Future[pb.Reply]:
@@ -69,8 +70,11 @@ class Link:
         time.sleep(0)  # or the sender waits 5 ms for the GIL
         if self._backed_up():
             with self._changed:
-                # Past the timeout the queue just grows: the op is queued, so it cannot fail now.
-                self._changed.wait_for(lambda: not self._backed_up(), timeout)
+                if not self._changed.wait_for(lambda: not self._backed_up(), timeout):
+                    raise errors.WaitTimeoutError(
+                        "the server has taken no more ops for {timeout} s; this one stays queued",
+                        timeout=timeout,
+                    )
 
     def finish_named_writes(self, timeout: float | None) -> None:
         """Wait until the writes to named tensors have been applied, and send nothing later."""
@@ -118,7 +122,7 @@ class Link:
 
     def _read(self) -> None:
         give_up = None
-        while self.failure is None:
+        while True:
             try:
                 for message in self._open_stream():
                     give_up = None
@@ -128,28 +132,30 @@ class Link:
                 error = self._channel.error(failed)
             except Exception as exception:  # noqa: BLE001 (nobody else could tell the waiters)
                 error = errors.UnknownError("the stream failed: {cause}", cause=repr(exception))
-            if isinstance(error, errors.UnavailableError) and self.opened.done():
-                if self.failure is not None:
-                    return
-                give_up = give_up or time.monotonic() + max(self.opened.result().grace_seconds, 1)
+            if self.failure is not None:
+                return
+            if isinstance(error, errors.UnavailableError):
+                opened = self._opened
+                patience = max(opened.grace_seconds, 1) if opened else _FIRST_TRY_SECONDS
+                give_up = give_up or time.monotonic() + patience
                 if time.monotonic() < give_up and self._may_return():
                     time.sleep(_RETRY_SECONDS)
                     continue
-                error = errors.SessionLostError(
-                    "the session is lost: the connection broke and did not come back ({cause})",
-                    cause=error,
-                )
+                if opened:
+                    lost = "the session is lost: its connection did not come back ({cause})"
+                    error = errors.SessionLostError(lost, cause=error)
             self.fail(error)
+            return
 
     def _open_stream(self) -> Iterator[bytes]:
         with self._changed:
             self._retire_sender()
-            session = self.opened.result().session if self.opened.done() else ""
+            session = self._opened.session if self._opened else ""
             opening = pb.Open(protocol_version=PROTOCOL_VERSION, session=session)
             first = [pb.SessionRequest(open=opening).SerializeToString()]
             first += (cut.message for cut in self._unanswered)
             requests = self._requests(first, self.queue.bell)
-        replies: Iterator[bytes] = self._channel.method("stream_stream", "Session")(requests)
+        replies: Iterator[bytes] = self._channel.start("stream_stream", "Session")(requests)
         return replies
 
     def _receive(self, response: pb.SessionResponse) -> None:
@@ -157,7 +163,8 @@ class Link:
             if self.failure is not None:
                 return
             if response.HasField("opened"):
-                if not self.opened.done():
+                if self._opened is None:
+                    self._opened = response.opened
                     self.opened.set_result(response.opened)
                 return
             cut = self._unanswered[0]

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorwire._transport.channel import Channel
+from tensorwire._transport.progress import Progress
 from tensorwire_api import bulk
 from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.dtypes import DType
@@ -25,24 +26,29 @@ def upload(channel: Channel, place: pb.SessionTensor, array: NDArray[Any], dtype
     def messages() -> Iterator[bytes]:
         yield pb.UploadRequest(session_tensor=place).SerializeToString()
         for block in blocks(array.shape, dtype.itemsize):
-            yield bulk.frame(as_bytes(np.asarray(array[block], dtype, order="C")))
+            data = as_bytes(np.asarray(array[block], dtype, order="C"))
+            yield bulk.frame(data)
+            progress.add(len(data))
 
-    call = channel.method("stream_unary", "Upload").future(messages())
-    try:
-        call.result()
-    finally:
-        call.cancel()
+    with Progress("upload", array.size * dtype.itemsize) as progress:
+        call = channel.start("stream_unary", "Upload")(messages())
+        try:
+            call.result()
+        finally:
+            call.cancel()
 
 
 def download(channel: Channel, place: pb.SessionTensor, array: NDArray[Any]) -> None:
     """Fill a C-contiguous array from a snapshot."""
     request = pb.DownloadRequest(session_tensor=place).SerializeToString()
-    call = channel.method("unary_stream", "Download")(request)
+    call = channel.start("unary_stream", "Download")(request)
     try:
         target = as_bytes(array)
         chunks = (bulk.unframe(message, pb.DownloadResponse) for message in call)
         next(chunks, None)  # the header, which the reply to the read has given already
-        for offset, data in bulk.placed(chunks, len(target)):
-            target[offset : offset + len(data)] = data
+        with Progress("download", len(target)) as progress:
+            for offset, data in bulk.placed(chunks, len(target)):
+                target[offset : offset + len(data)] = data
+                progress.add(len(data))
     finally:
         call.cancel()

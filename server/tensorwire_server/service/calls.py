@@ -2,17 +2,21 @@
 
 Each RPC is served in grpcio's non-blocking form, as its own health service is. That form hands
 over a callback with which any thread can end the call with a status, which is the only way to give
-a typed error to a stream that is waiting for a message. A unary reply is a stream of one on the
-wire. Messages are parsed here, because a failure in grpcio's deserializer is a bare INTERNAL.
+a typed error to a stream that is waiting for a message. Each is also served as a stream in both
+directions, which is the same on the wire, so that the caller is known before a byte of its request
+is read. Messages are parsed here, because a failure in grpcio's deserializer is a bare INTERNAL.
 """
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import grpc
+import numpy as np
 from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 from grpc_status import rpc_status
@@ -68,6 +72,13 @@ def parsed(parse: Callable[..., Any], *arguments: Any) -> Any:
         ) from None
 
 
+def _only(messages: Iterator[bytes]) -> bytes:
+    message = next(messages, None)
+    if message is None:  # which is also how a cancelled call can look
+        raise errors.InvalidValueError("the call ended with no request")
+    return message
+
+
 class Calls:
     """The calls in progress."""
 
@@ -75,12 +86,17 @@ class Calls:
         self,
         identify: Callable[[grpc.ServicerContext], Identity],
         explain: Callable[[Exception], errors.Error],
+        most: int,
     ) -> None:
         self.refusal: errors.Error | None = None
         """Once set, what every new call and batch gets."""
         self.activity = 0
         """Grows with each call and batch."""
         self._identify, self._explain = identify, explain
+        self._limit = limits.Limit("calls in progress", most)
+        # A call holds a thread for as long as it is open. The spare ones are there to refuse with.
+        # Overflow and NaN are results here, and no user would see a warning about them.
+        self._pool = ThreadPoolExecutor(most + 16, "rpc", partial(np.seterr, all="ignore"))
         self._changed = threading.Condition()
         self._running: set[Rpc] = set()
 
@@ -100,9 +116,10 @@ class Calls:
             try:
                 self._admit()
                 rpc.identity = self._identify(context)
+                self._limit.check(len(self._running))
                 if method.name == "Session":
                     request = self._batches(rpc, request)
-                reply = serve(rpc, request if streaming else parsed(parse, request))
+                reply = serve(rpc, request if streaming else parsed(parse, _only(request)))
                 if reply is not None:
                     rpc.send(reply)
                 rpc.finish()
@@ -116,12 +133,8 @@ class Calls:
                     self._changed.notify_all()
 
         behave.experimental_non_blocking = True  # type: ignore[attr-defined]
-        wrap: Any = (
-            grpc.stream_stream_rpc_method_handler
-            if streaming
-            else grpc.unary_stream_rpc_method_handler
-        )
-        return wrap(behave)
+        behave.experimental_thread_pool = self._pool  # type: ignore[attr-defined]
+        return grpc.stream_stream_rpc_method_handler(behave)
 
     def drain(self, refusal: errors.Error, seconds: float) -> None:
         """Refuse new work, let running calls finish for a while, then end those that have not."""

@@ -8,7 +8,7 @@ the session, since the client's picture of its tensors is then wrong.
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tensorwire_api import dtypes, errors, limits, templates
@@ -36,8 +36,8 @@ class Interpreter:
         """Stored errors that no reply has carried yet, oldest first."""
         self.outcome: Failure | None = None
         """The failure of the latest op, if it failed."""
-        self.stopped = False
-        """Set to abandon the batch that is running."""
+        self.held_up: Callable[[], None] | None = None
+        """If set, called before the next op. It may wait, or raise to abandon the batch."""
         self._engine, self._account, self._session = engine, account, session
         self._templates: dict[int, Template] = {}
         self._template_bytes = 0
@@ -144,8 +144,8 @@ class Interpreter:
             if waiting and time.monotonic() > turn_ends:
                 turns.give_way()
                 turn_ends = time.monotonic() + _TURN_SECONDS
-            if self.stopped:
-                return
+            if self.held_up is not None:
+                self.held_up()
             self.outcome = plan = None
             site = next(words)
             template = known.get(word)

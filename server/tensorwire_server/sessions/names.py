@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from tensorwire_api import errors, limits
+from tensorwire_server.files.folders import Folders
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Handle
 
@@ -13,11 +15,12 @@ NAME = re.compile(r"(?!(?:NaN|Infinity)\Z)[A-Za-z_][\w./-]*")
 
 
 class Identity:
-    """A caller: what it may hold, and the tensors that it has named."""
+    """A caller: what it may hold, its files, and the tensors that it has named."""
 
-    def __init__(self, name: str, quota: int | None) -> None:
+    def __init__(self, name: str, quota: int | None, data_dir: Path | None) -> None:
         self.name = name
         self.account = Account(quota)
+        self.folders = Folders(data_dir, name)
         self.tensors: dict[str, Handle] = {}
 
     def find(self, name: str) -> Handle:

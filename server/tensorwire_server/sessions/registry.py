@@ -28,9 +28,11 @@ class _Entry:
 class Registry:
     """Has a lock of its own, never held for long, so gRPC's callbacks may call `detach`."""
 
-    def __init__(self, engine: Engine, *, quota: int | None, grace: float, sessions: int) -> None:
+    def __init__(
+        self, engine: Engine, identities: Callable[[str], Identity], *, grace: float, sessions: int
+    ) -> None:
         self.grace = grace
-        self._engine, self._quota = engine, quota
+        self._engine, self._new_identity = engine, identities
         self._limit = Limit("sessions of this server", sessions)
         self._lock = threading.Lock()
         self._identities: dict[str, Identity] = {}
@@ -40,7 +42,7 @@ class Registry:
         """The identity of that name, which starts with no tensors."""
         with self._lock:
             if name not in self._identities:
-                self._identities[name] = Identity(name, self._quota)
+                self._identities[name] = self._new_identity(name)
             return self._identities[name]
 
     def attach(self, identity: Identity, id_: str, stream: Fence) -> Session:
@@ -53,6 +55,7 @@ class Registry:
                 entry = _Entry(Session(self._engine, identity))
                 self._entries[entry.session.id] = entry
             earlier, entry.stream = entry.stream, stream
+            entry.session.resume()
             if entry.expiry is not None:
                 entry.expiry.cancel()
                 entry.expiry = None
@@ -66,6 +69,7 @@ class Registry:
             entry = self._entries.get(session.id)
             if entry is not None and entry.stream is stream:
                 entry.stream = None
+                session.pause()
                 entry.expiry = threading.Timer(self.grace, self._expire, [entry])
                 entry.expiry.daemon = True
                 entry.expiry.start()

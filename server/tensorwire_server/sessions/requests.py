@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from tensorwire_api import limits, status
+from tensorwire_api import errors, limits, status
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server.executor import Engine
 from tensorwire_server.memory.storage import Failure, StoredError
+from tensorwire_server.sessions import loading
 from tensorwire_server.sessions.interpreter import Interpreter
 from tensorwire_server.sessions.messages import add_contents, describe_devices
 from tensorwire_server.sessions.names import Identity
@@ -77,6 +78,28 @@ class Requests:
         limits.TENSORS.check(self._identity.account.tensors + 1)
         handle = self._state.tensors[request.id] = self._identity.find(request.name).another()
         add_contents(reply, handle.spec)
+
+    def _load(self, request: pb.Load, reply: pb.Reply) -> None:
+        device = self._engine.device(request.device)
+        handles = loading.load(self._engine, self._identity, request.path, device)
+        ids = range(request.first_id, request.first_id + len(handles))
+        try:
+            for id_ in ids:
+                self._state.require_new(id_)
+        except errors.Error:
+            for handle in handles.values():
+                handle.storage.drop()
+            raise
+        self._state.tensors.update(zip(ids, handles.values(), strict=True))
+        reply.names.extend(handles)
+        for handle in handles.values():
+            add_contents(reply, handle.spec)
+
+    def _save(self, request: pb.Save, reply: pb.Reply) -> None:
+        if not len(request.ids) == len(request.names) == len(set(request.names)):
+            raise errors.InvalidValueError("save: each id needs a name of its own")
+        tensors = dict(zip(request.names, map(self._state.find, request.ids), strict=True))
+        loading.save(self._engine, self._identity, request.path, tensors, request.replace)
 
     def _report_devices(self, request: pb.ReportDevices, reply: pb.Reply) -> None:
         reply.devices.extend(describe_devices(self._engine))

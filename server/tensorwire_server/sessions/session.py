@@ -1,8 +1,8 @@
 """One session: its batches are applied in order and exactly once, over any number of streams.
 
-A batch is applied whole, whatever happens to the stream that brought it, and its reply is kept
-until the client acknowledges it. So a client that reconnects can simply send again all that it
-has no reply to.
+A batch outlives the stream that brought it, and its reply is kept until the client acknowledges it.
+So a client that reconnects can simply send again all that it has no reply to. While no stream is
+attached the batch waits between two ops, and if the client never returns the rest is dropped.
 """
 
 from __future__ import annotations
@@ -37,7 +37,8 @@ class Session:
         self._state = Interpreter(engine, identity.account, self.id)
         self._requests = Requests(engine, identity, self._state, self.id)
         self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
-        self._running = False
+        self._running = self._closed = False
+        self._may_go_on = threading.Event()
         self._applied = 0
         self._kept: dict[int, bytes] = {}
 
@@ -68,7 +69,7 @@ class Session:
                 self._applied += 1
             finally:
                 self._running = False
-                if self._state.stopped:
+                if self._closed:
                     self._state.clear()
         return pb.SessionResponse(reply=reply).SerializeToString()
 
@@ -83,13 +84,29 @@ class Session:
             return self._state.snapshots[id_].another()
         return self._engine.copies.snapshot(self.tensor(id_))
 
+    def pause(self) -> None:
+        """Start no further op. The registry keeps this, `resume` and `close` from overlapping."""
+        self._may_go_on.clear()
+        self._state.held_up = self._wait_for_client
+
+    def resume(self) -> None:
+        """Undo `pause`."""
+        self._state.held_up = None
+        self._may_go_on.set()
+
     def close(self) -> None:
         """Free the tensors: now, or as soon as the op that is running ends. This takes the lock."""
-        self._state.stopped = True
+        self._closed = True
+        self._state.held_up = self._require_open
+        self._may_go_on.set()
         with self._engine.turns:
             if not self._running:
                 self._state.clear()
 
+    def _wait_for_client(self) -> None:
+        self._engine.turns.outside(self._may_go_on.wait)
+        self._require_open()
+
     def _require_open(self) -> None:
-        if self._state.stopped:
+        if self._closed:
             raise lost()

@@ -1,0 +1,1 @@
+"""Arrays in files under `--data-dir`: which paths a caller may use, and the three formats."""

@@ -1,0 +1,158 @@
+"""The .npy, .npz and .safetensors formats, through their own libraries. Nothing is unpickled.
+
+Opening a file reads only headers, so that the caller can charge for the arrays before any is read.
+"""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
+from tokenize import TokenError
+from typing import IO, Any, NamedTuple
+
+import safetensors
+import safetensors.numpy
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from tensorwire_api import dtypes, errors, limits
+from tensorwire_api.argtypes import as_shape
+from tensorwire_api.spec import Tensor
+
+SUFFIXES = (".npy", ".npz", ".safetensors")
+
+_SAFETENSORS_DTYPES = {"BOOL": dtypes.bool_, "BF16": dtypes.bfloat16} | {
+    f"{dtype.kind.upper()}{8 * dtype.itemsize}": dtype
+    for dtype in dtypes.ALL
+    if dtype not in (dtypes.bool_, dtypes.bfloat16, dtypes.complex128)
+}
+# What the libraries raise for a file that is cut short, corrupt, encrypted or something else.
+_UNREADABLE = (
+    *(ValueError, EOFError, SyntaxError, TokenError, RuntimeError, TypeError),
+    *(zipfile.BadZipFile, zlib.error, safetensors.SafetensorError),
+)
+
+
+class Entry(NamedTuple):
+    """One array of a file."""
+
+    name: str
+    spec: Tensor
+    read: Callable[[], NDArray[Any]]
+    packed: bool = True
+    """Whether it is stored in C order and the machine's byte order, and so needs no copy."""
+
+
+def suffix_of(path: str) -> str:
+    """The format that a path names."""
+    suffix = PurePosixPath(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise errors.InvalidValueError(
+            "'{path}' does not end in one of {accepted}", path=path, accepted=", ".join(SUFFIXES)
+        )
+    return suffix
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Turns a library's complaint about a file into a typed error."""
+    try:
+        yield
+    except errors.Error:
+        raise
+    except _UNREADABLE as error:
+        raise errors.InvalidValueError(
+            "'{path}' is not a whole {format} file: {cause}",
+            path=path,
+            format=suffix_of(path),
+            cause=error,
+        ) from None
+
+
+def entries(file: Path, suffix: str, stack: ExitStack) -> list[Entry]:
+    """The arrays of a file, which stays open until `stack` closes."""
+    if suffix == ".safetensors":
+        opened = stack.enter_context(safetensors.safe_open(file, "np"))
+        names = opened.keys()
+        limits.FILE_ARRAYS.check(len(names))
+        return [_safetensors_entry(opened, name) for name in names]
+    stream = stack.enter_context(file.open("rb"))
+    if suffix == ".npy":
+        return [_npy_entry("", stream)]
+    archive = stack.enter_context(zipfile.ZipFile(stream))
+    members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+    limits.FILE_ARRAYS.check(len(members))
+    return [_npy_entry(name, stack.enter_context(archive.open(m))) for name, m in members.items()]
+
+
+def _npy_entry(name: str, stream: IO[bytes]) -> Entry:
+    # Versions 2 and 3 differ only in the encoding of field names, and fields are refused.
+    first = npy.read_magic(stream) == (1, 0)
+    shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
+        stream
+    )
+    if dtype.hasobject:
+        raise errors.DTypeError("the file holds pickled objects, which the server never loads")
+
+    def read() -> NDArray[Any]:
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
+
+    spec = Tensor(as_shape(shape), dtypes.as_dtype(dtype))
+    return Entry(name, spec, read, dtype.isnative and not fortran)
+
+
+def _safetensors_entry(opened: Any, name: str) -> Entry:
+    header = opened.get_slice(name)
+    dtype = _SAFETENSORS_DTYPES.get(header.get_dtype())
+    if dtype is None:
+        raise errors.DTypeError(
+            "'{name}' is {dtype}, which tensorwire lacks", name=name, dtype=header.get_dtype()
+        )
+    return Entry(
+        name, Tensor(as_shape(header.get_shape()), dtype), partial(opened.get_tensor, name)
+    )
+
+
+def require_storable(suffix: str, specs: Mapping[str, Tensor]) -> None:
+    """Refuse arrays that would not come back from the file as they are."""
+    if (suffix == ".npy") != (list(specs) == [""]):
+        raise errors.InvalidValueError(
+            "a .npy file holds one array; .npz and .safetensors hold a dict of them, by name"
+        )
+    for name, spec in specs.items():
+        limits.NAME_LENGTH.check(len(name))
+        reserved = suffix != ".npy" and name in ("", "__metadata__")
+        escapes = name.startswith("/") or ".." in name.split("/") or "\\" in name
+        if reserved or escapes or not name.isprintable():
+            raise errors.InvalidValueError("'{name}' cannot name an array in a file", name=name)
+        safe = suffix == ".safetensors"
+        if spec.dtype == (dtypes.complex128 if safe else dtypes.bfloat16):
+            raise errors.DTypeError(
+                "{format} cannot hold {dtype}; use {other}, or convert with astype",
+                format=suffix,
+                dtype=spec.dtype,
+                other=".npz" if safe else ".safetensors",
+            )
+
+
+def write(file: Path, suffix: str, arrays: dict[str, NDArray[Any]]) -> None:
+    """Write C-contiguous arrays that `require_storable` has passed."""
+    if suffix == ".safetensors":
+        try:
+            safetensors.numpy.save_file(arrays, file)
+        except safetensors.SafetensorError as error:
+            raise OSError(0, str(error).partition(" at path")[0]) from None
+    elif suffix == ".npy":
+        with file.open("wb") as stream:
+            npy.write_array(stream, arrays[""], allow_pickle=False)
+    else:
+        # As numpy.savez does, which would take an array named "file" for its own argument.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    npy.write_array(member, array, allow_pickle=False)
