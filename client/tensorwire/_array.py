@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,14 +14,16 @@ from numpy.typing import DTypeLike, NDArray
 from tensorwire import _iteration, _printing
 from tensorwire._device import Device
 from tensorwire._dispatch import call
-from tensorwire._downloads import CopyNeededError, admit
-from tensorwire._methods import Methods, into, require_cast, require_choice, xp
+from tensorwire._downloads import CopyNeededError, admit, into
+from tensorwire._methods import Methods, require_cast, require_choice, xp
 from tensorwire._numpy_functions import array_function
 from tensorwire._numpy_ufuncs import array_ufunc
 from tensorwire._tensors import Handle
+from tensorwire._xarray import hidden_from_xarrays_indexing
 from tensorwire_api import dtypes, errors
 from tensorwire_api.declare import Op
 from tensorwire_api.ops import creation, elementwise, indexing, linalg, manipulation, memory
+from tensorwire_api.spec import Tensor
 
 ArrayLike: TypeAlias = "Array | HostArrayLike"
 _Operator: TypeAlias = Callable[["Array", Any], "Array"]
@@ -74,6 +77,18 @@ def _unary(op: Op) -> Callable[[Array], Array]:
 
 def _three(op: Op) -> tuple[_Operator, _Operator, _Operator]:
     return _forward(op), _reflected(op), _in_place(op)
+
+
+@dataclass(frozen=True)
+class Flags:
+    """How an array is laid out on the server. As in NumPy, `flags["C_CONTIGUOUS"]` works too."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    writeable: bool
+
+    def __getitem__(self, name: str) -> bool:
+        return bool(vars(self)[{"C": "c_contiguous", "F": "f_contiguous"}.get(name, name.lower())])
 
 
 class Array(Methods):
@@ -137,6 +152,13 @@ class Array(Methods):
     def strides(self) -> tuple[int, ...]:
         """The bytes from one element to the next along each axis, on the server."""
         return self._spec.strides
+
+    @property
+    def flags(self) -> Flags:
+        """Whether the array is contiguous, and whether it may be written."""
+        spec = self._spec
+        reverse = Tensor(spec.shape[::-1], spec.dtype, spec.strides[::-1])
+        return Flags(spec.contiguous, reverse.contiguous, not spec.readonly)
 
     @property
     def real(self) -> Array:
@@ -227,6 +249,7 @@ class Array(Methods):
             return self.reshape(-1)[index].item()
         return self[index].item()
 
+    @hidden_from_xarrays_indexing
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         if api_version is not None:
             require_choice("__array_namespace__", api_version, _API_VERSIONS)

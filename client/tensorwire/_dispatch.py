@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from tensorwire import _arguments, _sites
 from tensorwire._arguments import UnusualError, flatten_index, flatten_operand, setting_key
 from tensorwire._device import Device
-from tensorwire._downloads import fill
+from tensorwire._downloads import into, store
 from tensorwire._queue import NAMED_WRITE
 from tensorwire._session import Session, default_session
 from tensorwire._tensors import H, Handle, spec_in, upload
@@ -26,7 +26,7 @@ from tensorwire_api.argtypes import Role
 from tensorwire_api.declare import Call, Op
 from tensorwire_api.ops import creation, manipulation
 from tensorwire_api.signature import Parameter
-from tensorwire_api.spec import View
+from tensorwire_api.spec import Tensor, View
 
 _PLAN_WORDS = 50_000  # the cache is emptied when its keys and results add up to this
 _SETTING, _TEXT, _DEVICE, _INDEX = Role.SETTING, Role.TEXT, Role.DEVICE, Role.INDEX
@@ -58,7 +58,9 @@ def call(
     key: list[Any] = [op]
     if named or len(values) > len(parameters):
         names = tuple(named or ())
-        parameters = _arranged(op, len(values), names) or _refuse(op, values, named or {})
+        if (arranged := _arranged(op, len(values), names)) is None:
+            return _call_as_numpy(kind, op, values, dict(named or {}))
+        parameters = arranged
         values = (*values, *named.values()) if named else values
         key.append(parameters)
     record: list[Any] = [None, _sites.here()]
@@ -138,6 +140,17 @@ def _arranged(op: Op, count: int, names: tuple[str, ...]) -> tuple[Parameter, ..
     return op.signature.arrange(count, names)
 
 
+def _call_as_numpy(kind: type[H], op: Op, values: Sequence[Any], named: dict[str, Any]) -> Any:
+    """Run a call that fits the op but for NumPy's `out` or `ddof`, which libraries pass blindly."""
+    known, own = op.signature.parameters, dict(named)
+    out = own.pop("out", None) if "out" not in known and op.signature.returns is Tensor else None
+    if "ddof" in own and "correction" in known and "correction" not in own:
+        own["correction"] = own.pop("ddof")
+    if _arranged(op, len(values), tuple(own)) is None:
+        _refuse(op, values, named)
+    return into(out, call(kind, op, values, own), op.name)
+
+
 def _refuse(op: Op, values: Sequence[Any], named: Mapping[str, Any]) -> Any:
     def shown(value: Any) -> Any:
         return _arguments.placeholders(None, value, itertools.count())
@@ -177,7 +190,7 @@ def _call_converted(
                 device = device.session._device(value)
             elif parameter.name == "out" and isinstance(value, np.ndarray):
                 others = {p.name: v for p, v in given if p is not parameter}
-                return fill(value, call(kind, op, (), others))
+                return store(value, call(kind, op, (), others))
             elif parameter.role is Role.WRITTEN and not isinstance(value, kind | None):
                 _refuse(op, (), {p.name: v for p, v in given})
         named = {p.name: _arguments.plain(p, value, as_tensor) for p, value in given}

@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
-from numpy.typing import NDArray
+import numpy as np
 
 from tensorwire._tensors import Handle, download
 from tensorwire_api import dtypes, errors
 from tensorwire_api.checks import require_broadcastable
 from tensorwire_api.ops.elementwise import cannot_write
+
+if TYPE_CHECKING:
+    from tensorwire._array import Array
 
 _VARIABLE = "TENSORWIRE_IMPLICIT_DOWNLOADS"
 _MODES = ("allow", "warn", "raise")
@@ -89,21 +92,33 @@ def _callers_level() -> int:
     return level
 
 
-def require_fillable(out: Any, result: Handle) -> None:
-    """`result` may be written into `out`, an array of ours or of NumPy's, by a ufunc's rules."""
+def store(out: Any, result: Handle) -> Any:
+    """Write `result` into `out`, an array of ours or of NumPy's, by a ufunc's rules."""
     spec = result._spec
     require_broadcastable(spec.shape, out.shape)
-    if out.dtype.kind in "biufc" or out.dtype == dtypes.bfloat16:
-        if dtypes.can_cast(spec.dtype, out.dtype, same_kind=True):
-            return
-    raise cannot_write(spec.dtype, out.dtype)
-
-
-def fill(out: NDArray[Any], result: Handle) -> NDArray[Any]:
-    """Download a result into the NumPy array that was given as `out`."""
-    require_fillable(out, result)
+    numeric = out.dtype.kind in "biufc" or out.dtype == dtypes.bfloat16
+    if not numeric or not dtypes.can_cast(spec.dtype, out.dtype, same_kind=True):
+        raise cannot_write(spec.dtype, out.dtype)
     if not out.flags.writeable:
-        raise errors.InvalidValueError("out is a read-only NumPy array")
-    admit(result, "writing into a NumPy array")
-    out[...] = download(result)
+        raise errors.InvalidValueError("out is read-only")
+    if isinstance(out, np.ndarray):
+        admit(result, "writing into a NumPy array")
+    out[...] = download(result) if isinstance(out, np.ndarray) else result
     return out
+
+
+def into(out: Any, result: Any, op: str) -> Array:
+    """`result`; or, if it is given, `out`, which has the same shape, after `result` is stored."""
+    try:
+        if out is None:
+            return cast("Array", result)
+        if not isinstance(out, Handle | np.ndarray):
+            raise errors.SignatureError("out is a {type}, not an array", type=type(out).__name__)
+        shape = out._spec.shape if isinstance(out, Handle) else out.shape
+        if shape != result.shape:
+            raise errors.ShapeError(
+                "cannot write shape {result} into {shape}", result=result.shape, shape=shape
+            )
+        return cast("Array", store(out, result))
+    except errors.Error as error:
+        raise errors.in_op(error, op) from None

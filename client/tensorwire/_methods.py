@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorwire._dispatch import beside
-from tensorwire._downloads import fill, require_fillable
+from tensorwire._downloads import into
 from tensorwire._tensors import Handle
 from tensorwire_api import dtypes, errors
 from tensorwire_api.checks import resolve_axis
@@ -36,29 +36,6 @@ _FOLDS = {
     "max": ("maximum", None),
     "min": ("minimum", None),
 }
-
-
-def into(out: Any, result: Array, op: str) -> Array:
-    """`result`; or `out`, an array of ours or of NumPy's, after `result` is written there."""
-    if out is None:
-        return result
-    try:
-        if not isinstance(out, Handle | np.ndarray):
-            raise errors.SignatureError("out is a {type}, not an array", type=type(out).__name__)
-        if out.shape != result.shape:  # type: ignore[union-attr]
-            raise errors.ShapeError(
-                "cannot write shape {result} into {shape}",
-                result=result.shape,
-                shape=np.shape(out),  # type: ignore[arg-type]
-            )
-        if isinstance(out, np.ndarray):
-            fill(out, result)
-        else:
-            require_fillable(out, result)
-            out[...] = result  # type: ignore[index]
-    except errors.Error as error:
-        raise errors.in_op(error, op) from None
-    return out  # type: ignore[return-value]
 
 
 def axis_of(x: Array, axis: Any, op: str) -> int:
@@ -100,7 +77,7 @@ def require_cast(op: str, source: dtypes.DType, target: dtypes.DType, casting: s
 
 def _is_fortran(x: Array, order: Order, op: str) -> bool:
     require_choice(op, order, ("C", "F", "A", "K"))
-    return order == "F" or (order != "C" and x.T._spec.contiguous and not x._spec.contiguous)
+    return order == "F" or (order != "C" and x.flags.f_contiguous and not x.flags.c_contiguous)
 
 
 def _one_or_many(values: tuple[Any, ...]) -> Any:

@@ -14,6 +14,7 @@ from tensorwire._dispatch import beside
 from tensorwire._methods import axis_of, require_cast, xp
 from tensorwire._numpy_fallback import LackingError
 from tensorwire._tensors import Handle
+from tensorwire_api import errors
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -111,6 +112,24 @@ def _fill_diagonal(x: Any, value: Any) -> None:
         raise LackingError
     places = xp.arange(length, device=x._spec.device)
     x[places, places] = value  # type: ignore[index]
+
+
+@_form("may_share_memory")
+def _may_share_memory(a: Any, b: Any) -> bool:
+    if not (isinstance(a, Handle) and isinstance(b, Handle) and a._spec.size and b._spec.size):
+        return False
+    first, second = a._name_cell(), b._name_cell()  # the views of a storage share one
+    return first is second or (first[0] and second[0])
+
+
+@_form("shares_memory")
+def _shares_memory(a: Any, b: Any) -> bool:
+    if _may_share_memory(a, b) and a is not b:
+        raise errors.PreconditionError(
+            "{op}: the client does not know where in a storage a view lies; use may_share_memory",
+            op="shares_memory",
+        )
+    return _may_share_memory(a, b)
 
 
 @_form("flipud")

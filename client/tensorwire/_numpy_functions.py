@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 
 from tensorwire._dispatch import first_handle
-from tensorwire._methods import into, xp
+from tensorwire._downloads import into
+from tensorwire._methods import xp
 from tensorwire._numpy_fallback import LackingError, is_lacking, on_host
 from tensorwire._numpy_forms import FORMS, METHODS
 from tensorwire._tensors import Handle
 from tensorwire_api import errors
 
 _Parameter = inspect.Parameter
+_NO_VALUE = vars(np)["_NoValue"]
 
 #: Our name for a parameter of NumPy's, if we do not have NumPy's.
 _RENAMED = {
@@ -59,6 +61,8 @@ def _ours(path: str) -> Any:
 
 
 def _is_default(value: Any, default: Any) -> bool:
+    if value is _NO_VALUE:
+        return True
     plain = type(value) is type(default) and isinstance(value, int | float | str | tuple)
     return value is default or (plain and first_handle(value) is None and value == default)
 
@@ -80,7 +84,7 @@ def _arguments(
             optional |= value
         elif parameter.default is _Parameter.empty:
             required.append(value)
-        elif not _is_default(value, parameter.default):
+        elif not _is_default(value, True if name == "where" else parameter.default):
             optional[name] = value
     return required, optional
 

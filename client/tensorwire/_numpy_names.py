@@ -62,12 +62,10 @@ __all__ = [
     "shape",
     "size",
     "split",
-    "std",
     "swapaxes",
     "transpose",
     "true_divide",
     "unique",
-    "var",
     "vstack",
     "where",
 ]
@@ -83,18 +81,6 @@ bool_, intp = dtypes.bool_, dtypes.int64
 ndarray = Array
 
 
-def _with_ddof(function: F) -> F:
-    """Also take NumPy's name for `correction`, which xarray passes."""
-
-    @functools.wraps(function)
-    def either(*values: Any, **named: Any) -> Any:
-        if "ddof" in named and "correction" not in named:
-            named["correction"] = named.pop("ddof")
-        return function(*values, **named)
-
-    return either  # type: ignore[return-value]
-
-
 def _or_nonzero(function: F) -> F:
     """Also take a condition alone, as NumPy does."""
 
@@ -105,7 +91,7 @@ def _or_nonzero(function: F) -> F:
     return either  # type: ignore[return-value]
 
 
-std, var, where = _with_ddof(ops.std), _with_ddof(ops.var), _or_nonzero(ops.where)
+where = _or_nonzero(ops.where)
 
 
 def array(

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tensorwire._dispatch import beside, first_handle
-from tensorwire._methods import into, require_cast, xp
+from tensorwire._downloads import into
+from tensorwire._methods import require_cast, xp
 from tensorwire._numpy_fallback import LackingError, is_lacking, on_host
 from tensorwire._tensors import Handle
 from tensorwire_api import dtypes, errors
