@@ -26,10 +26,11 @@ v.take([5, -6], mode="clip"); x.clip(0); x.clip(max=v); x.clip(); n.clip(-0.5, 2
 x.round(); x.round(2); x.dot(v); x.dot(2); cube.dot(square); x.diagonal(1); cube.diagonal(0, 1, 2)
 square.trace(); z.conj(); mask.conjugate(); z.real; z.imag; x.imag; setattr(z, "real", x)
 setattr(z, "imag", 0); x.flat[5]; square.flat.__setitem__(slice(0, 16, 5), 1); x.astype("float32")
-x.astype(int); y.astype(float, casting="safe"); x.astype(float, copy=False) is x; x.nbytes
-y.itemsize; x.T.strides; len(x); list(x); list(v); list(reversed(v)); list(none); x.item(5)
-x.item(1, 2); x.item((1, 2)); one.item(); v.item(-1); x.tolist(); one.tolist(); n.tobytes(); 2 in i
-7 in i; "a" in i; divmod(n, 3); divmod(7.5, y); round(v[0]); round(v[0], 2); f"{v[0]:.3f}"; str(x)
+x.astype(int); y.astype(float, casting="safe"); x.astype(float, copy=False) is x
+x.T.flags.f_contiguous; x.T.flags["C"]; x.diagonal().flags["WRITEABLE"]; x.nbytes; y.itemsize
+x.T.strides; len(x); list(x); list(v); list(reversed(v)); list(none); x.item(5); x.item(1, 2)
+x.item((1, 2)); one.item(); v.item(-1); x.tolist(); one.tolist(); n.tobytes(); 2 in i; 7 in i
+"a" in i; divmod(n, 3); divmod(7.5, y); round(v[0]); round(v[0], 2); f"{v[0]:.3f}"; str(x)
 str(v[0]); str(n); f"{v}"; "%d" % i[0]; [1, 2, 3][i[0]]; sum(v); max(v); sorted(i); x[mask]
 x[[0, 2]]; x[i, i]; x[[i[0], i[1]]]; x[host.mask]; x[:, host.i]; x[[]]; x + host.x; host.x * x
 np.float32(2) * y; np.float64(2) * y; host.x @ square; host.x < x; x + [v, v, [1, 2, v[0], 4]]
@@ -45,7 +46,8 @@ np.ndim(3); np.size(x, 1); np.absolute(x); np.power(y, 2); np.mod(n, 3); np.true
 np.conjugate(z); np.around(x, 1); np.arccos(y / 3); np.arcsin(y / 3); np.arctan(x); np.arctan2(x, y)
 np.arccosh(y + 1); np.arcsinh(x); np.arctanh(y / 3); np.invert(n); np.left_shift(n, 1)
 np.right_shift(n, 1); np.amax(x); np.amin(x, axis=0); np.std(x, ddof=1)
-np.var(x, axis=0, correction=1); np.where(mask); np.where(mask, x, 0)
+np.var(x, axis=0, correction=1); np.where(mask); np.where(mask, x, 0); np.any(mask, out=None)
+np.sum(x, axis=0, out=v); np.matmul(x, square, out=x)
 """
 
 #: These have NumPy's parameters, so they are tried both under our name and under NumPy's.
@@ -95,6 +97,8 @@ def test_numpys_function_of_the_same_name_stays_on_the_arrays_device(session, ex
         ("x.sum(0, out=x)", errors.ShapeError, "sum: cannot write shape (3,) into (2, 3)"),
         ("x.sum(out=[])", errors.SignatureError, "sum: out is a list, not an array"),
         ("x.astype(int, casting='safe')", errors.DTypeError, "astype: the rule 'safe' does not"),
+        ("np.shares_memory(x, x[1:])", errors.PreconditionError, "shares_memory: the client"),
+        ("tw.nonzero(x, out=x)", errors.SignatureError, "nonzero: cannot be called as"),
         ("x.item()", errors.ShapeError, "only an array of one element converts"),
         ("x.item(6)", errors.IndexOutOfRangeError, "getitem: index 6 is out of range"),
         ("iter(x[0, 0])", errors.SignatureError, "a 0-d array has no length"),

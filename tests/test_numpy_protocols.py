@@ -210,13 +210,16 @@ def test_the_switch_holds_in_every_thread_and_nests(session):
 
 def test_the_switch_is_read_from_the_environment_until_it_is_called(server):
     code = """
-import sys, numpy as np, tensorwire as tw; with tw.connect(sys.argv[1]):; try:
-np.asarray(tw.ones(1)); except tw.errors.PreconditionError:; tw.implicit_downloads("allow")
-print(np.asarray(tw.ones(1)))
+import sys, numpy as np, tensorwire as tw
+with tw.connect(sys.argv[1]):
+    try:
+        np.asarray(tw.ones(1))
+    except tw.errors.PreconditionError:
+        tw.implicit_downloads("allow")
+        print(np.asarray(tw.ones(1)))
 """
-    assert (
-        run_python(code, server.address, TENSORWIRE_IMPLICIT_DOWNLOADS="Raise").stdout == "[1.]\n"
-    )
+    done = run_python(code, server.address, TENSORWIRE_IMPLICIT_DOWNLOADS="Raise")
+    assert (done.stdout, done.stderr) == ("[1.]\n", "")
 
 
 def test_dlpack_copies_both_ways(session):

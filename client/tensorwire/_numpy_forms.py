@@ -142,6 +142,15 @@ def _fliplr(x: Any) -> Any:
     return xp.flip(x, axis=1)
 
 
+@_form("einsum")
+def _einsum(subscripts: Any, *operands: Any, dtype: Any = None, casting: str = "safe") -> Any:
+    if not isinstance(subscripts, str):
+        raise LackingError
+    if dtype is not None:
+        operands = tuple(x.astype(dtype, "K", casting, copy=False) for x in _beside(*operands))
+    return xp.einsum(subscripts, *operands)
+
+
 @_form("inner")
 def _inner(a: Any, b: Any) -> Any:
     a, b = _beside(a, b)
