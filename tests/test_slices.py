@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 import tensorwire as tw
 from harness import MIB, Server
 from op_samples import find
+from tensorwire_api.ops import OPS
 from tensorwire_api.slices import SLICE_BYTES, slice_bytes, slices
+from tensorwire_server.backends import special_functions
+from test_working_memory import NUMPYS_BUFFERS, peak_and_charge
 
 LIMIT = 48 * MIB
 #: For each op, its arguments for a batch of n. A tuple in a list is the shape of a tensor.
@@ -87,6 +90,18 @@ def test_a_batch_too_large_to_work_on_at_once_fits_a_memory_limit(small_server, 
         )
         found = function(*repeated, **settings)
         np.testing.assert_allclose(np.asarray(found[-1]), np.asarray(one[0]), 2e-3, 2e-3)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize("name", CALLS)
+def test_a_kernel_that_works_in_slices_stays_within_its_charge(monkeypatch, name, dtype):
+    monkeypatch.setattr("tensorwire_api.slices.SLICE_BYTES", MIB)
+    arrays, settings = operands(name, 300, dtype)
+    places = {parameter: object() for parameter in [*OPS[name].signature.parameters][: len(arrays)]}
+    reversed_ = {place: x[..., ::-1] for place, x in zip(places.values(), arrays, strict=True)}
+    special_functions(np)  # so that importing SciPy does not count
+    peak, charge = peak_and_charge(name, places | settings, reversed_)
+    assert peak <= charge + NUMPYS_BUFFERS
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,11 @@ bad(
     lambda: tw.scatter_add(tw.ones(3), [0, 3], 1),
 )
 bad(
+    ShapeError,
+    "scatter_add: shape (2, 3) does not broadcast to (3,)",
+    lambda: tw.scatter_add(tw.ones(3), [True] * 3, tw.ones((2, 3))),
+)
+bad(
     DTypeError,
     "scatter_add: cannot write a float64 result into int64",
     lambda: tw.scatter_add(tw.arange(3), [0], 0.5),

@@ -37,7 +37,8 @@ def _total(name: str, doc: str, *, inexact: bool = False) -> Op:
     ) -> Tensor:
         dtype = _chosen(x, dtype, (averaged if inexact else summed)(x.dtype), inexact=inexact)
         result = Tensor(reduced_shape(x, axis, keepdims), dtype)
-        return result.costs(work=4 * x.size, scratch=_filled_bytes(x) + 32 * inexact * result.size)
+        partial = 48 * result.size if inexact else result.nbytes  # counts, or a packed copy
+        return result.costs(work=4 * x.size, scratch=_filled_bytes(x) + partial)
 
     declaration.__doc__ = doc + _AXIS
     return Op(declaration, name)
@@ -56,7 +57,7 @@ def _spread(name: str, doc: str) -> Op:
         inner = _chosen(x, dtype, averaged(x.dtype), inexact=True)
         result = Tensor(reduced_shape(x, axis, keepdims), dtype or dtypes.real_part(inner))
         deviations = x.size * dtypes.promote(x.dtype, dtypes.widened(inner)).itemsize
-        scratch = _filled_bytes(x) + deviations + 48 * result.size
+        scratch = _filled_bytes(x) + deviations * (1 + (inner.kind == "c")) + 48 * result.size
         return result.costs(work=8 * x.size, scratch=scratch)
 
     declaration.__doc__ = doc + _AXIS + " The divisor is their count less `ddof`."
@@ -68,7 +69,7 @@ def _extreme(name: str, doc: str) -> Op:
         x: Tensor, /, axis: IntOrInts | None = None, *, keepdims: bool = False
     ) -> Tensor:
         result = Tensor(reduced_shape(x, axis, keepdims, identity=False), x.dtype)
-        return result.costs(scratch=result.size)
+        return result.costs(scratch=result.size + result.nbytes)
 
     declaration.__doc__ = doc + _AXIS
     return Op(declaration, name)

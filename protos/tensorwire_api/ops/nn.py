@@ -7,7 +7,13 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.argtypes import Shape
-from tensorwire_api.checks import require_at_least, require_dtype, require_ndim, resolve_axis
+from tensorwire_api.checks import (
+    require_at_least,
+    require_dtype,
+    require_fits,
+    require_ndim,
+    resolve_axis,
+)
 from tensorwire_api.declare import op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError, ShapeError
@@ -19,12 +25,12 @@ from tensorwire_api.spec import Ints, Tensor
 class _Activation(Elementwise):
     def _check(self, operands: tuple[Tensor, ...], loop: tuple[DType, ...]) -> None:
         require_dtype(dtypes.REAL, x=operands[0])
-        super()._check(operands, loop)
+        require_fits(dtypes.int64, *operands)  # NumPy takes a greater int for an object
 
 
 relu = _Activation("nn.relu", "`maximum(x, 0)`.", np.positive)
 sigmoid = _Activation("nn.sigmoid", "`1 / (1 + exp(-x))`, with no overflow on the way.", np.exp)
-tanh = Elementwise("nn.tanh", "The hyperbolic tangent.", np.tanh)
+tanh = _Activation("nn.tanh", "The hyperbolic tangent.", np.tanh)
 
 
 def row_bytes(row: Ints, dtype: DType) -> int:

@@ -78,7 +78,7 @@ def _patch_size(down: Sweep, across: Sweep) -> int:
 def conv_row_bytes(weight: Ints, groups: int, dtype: DType, down: Sweep, across: Sweep) -> int:
     """Working memory for a row of the result: its padded input, its windows unrolled, itself."""
     unrolled = down.size * across.size * across.steps
-    elements = groups * weight[1] * (_patch_size(down, across) + unrolled)
+    elements = (groups * weight[1] or 1) * (_patch_size(down, across) + unrolled)
     return (elements + weight[0] * across.steps) * dtypes.widened(dtype).itemsize
 
 

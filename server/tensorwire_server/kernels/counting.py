@@ -3,14 +3,15 @@
 from typing import Any
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import require_at_least, require_broadcastable
+from tensorwire_api.checks import require_at_least
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
 from tensorwire_api.ops import counting
+from tensorwire_api.ops.indexing import require_storable
 from tensorwire_api.slices import slices
 from tensorwire_api.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
-from tensorwire_server.kernels.indexing import getitem
+from tensorwire_server.kernels.indexing import getitem, getitem_shape
 from tensorwire_server.kernels.registry import kernel, measure
 from tensorwire_server.kernels.scalars import as_element
 
@@ -99,16 +100,19 @@ def histogram(
 
 @kernel(counting.scatter_add)
 def scatter_add(xp: Namespace, x: NDArray, index: tuple[Any, ...], value: Any, /) -> None:
-    # Reading a stand-in checks every bound, and tells the region's shape even for a mask.
+    advanced = any(isinstance(item, xp.ndarray | bool) for item in index)
+    if advanced:
+        getitem_shape(xp, x, index)  # which refuses masks whose counts do not broadcast
+    # Reading a stand-in checks every bound.
     region = getitem(xp, xp.broadcast_to(xp.zeros((), bool), x.shape), index).shape
     wide = counting.scattered(x.dtype)
     value = xp.array(as_element(value, wide), dtype=wide)
+    require_storable(value.shape, region)
     value = value.reshape(value.shape[max(value.ndim - len(region), 0) :])
-    require_broadcastable(value.shape, region)
     if 0 in region:
         return
     value, total = xp.broadcast_to(value, region), x.astype(wide, copy=False)
-    if not any(isinstance(item, xp.ndarray | bool) for item in index):
+    if not advanced:
         total[index] += value
     else:
         index = tuple(
