@@ -116,3 +116,9 @@ def test_special_functions_keep_float32_with_a_python_scalar_and_can_write_in_pl
     assert tw.special.xlogy(2, x).dtype == "float32"
     assert tw.special.psi(x, out=x) is x
     np.testing.assert_allclose(np.asarray(x), -np.euler_gamma, rtol=1e-6)
+
+
+def test_an_incomplete_beta_that_would_take_minutes_is_refused(session):
+    assert float(tw.special.betainc(1e12, 1e12, 0.5)) == pytest.approx(0.5)
+    with pytest.raises(errors.LimitError, match="element steps"):
+        tw.synchronize(tw.special.betainc(1e18, 1e18, tw.full(100_000, 0.5)))

@@ -250,7 +250,7 @@ def lstsq(x1: Tensor, x2: Tensor, /, rcond: float | None = None) -> LstsqResult:
     both = Tensor((rows, columns + sides), dtype)
     solution = Tensor((columns, *x2.shape[1:]), dtype)
     return LstsqResult(
-        _iterating(both, solution, both, passes=_SVD),
+        _iterating(both, solution, both, x1, passes=_SVD),
         Unsized(1, real, at_most=sides) if rows > columns else Tensor((0,), real),
         Tensor((), dtypes.int32),
         Tensor((min(rows, columns),), real),

@@ -217,5 +217,5 @@ def choice(
             raise ShapeError("p has shape {shape}, for a population of {n}", shape=p.shape, n=n)
     elif replace:
         return result.costs(work=_DIRECT * result.size, scratch=result.nbytes)
-    touched = 2 * result.size if p is None and is_sparse(result.size, n) else n + result.size
+    touched = 2 * result.size if p is None and is_sparse(result.size, n) else max(n, result.size)
     return result.costs(work=_SORTING * touched, scratch=48 * touched)

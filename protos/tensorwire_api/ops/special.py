@@ -1,7 +1,7 @@
 """Special functions, with the names and the results of `scipy.special`.
 
-They are those that CuPy has too, and that take a bounded time for any argument. Integers give
-float64. A function takes complex numbers only if it does on every back end.
+They are those that CuPy has too, and that end for any argument. Integers give float64. A function
+takes complex numbers only if it does on every back end.
 """
 
 from collections.abc import Callable

@@ -94,6 +94,7 @@ def finite(xp: Namespace, x: NDArray) -> NDArray:
 
 def singular_values(xp: Namespace, x: NDArray) -> NDArray:
     """The singular values of each matrix, from the greatest down."""
-    if _keeps_the_gil(xp, x, min(x.shape[-2:])):  # `R` has the same ones, and is small
+    short, long = sorted(x.shape[-2:])
+    if long > 2 * short and _keeps_the_gil(xp, x, short):  # `R` has the same ones, and is small
         (x,) = qr(xp, x if x.shape[-2] > x.shape[-1] else x.swapaxes(-1, -2), "r")
     return xp.linalg.svd(finite(xp, x), compute_uv=False)

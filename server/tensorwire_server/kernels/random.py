@@ -108,7 +108,7 @@ def exponential(xp: Namespace, rng: Generator, size: Ints, scale: Any) -> NDArra
 
 @_distribution(declared.gamma)
 def gamma(xp: Namespace, rng: Generator, size: Ints, shape: Any, scale: Any) -> NDArray:
-    return rng.standard_gamma(shape, size) * scale
+    return rng.standard_gamma(abs(shape), size) * scale  # NumPy refuses -0.0
 
 
 @_distribution(declared.beta)

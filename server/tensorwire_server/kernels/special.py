@@ -7,13 +7,27 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.declare import OPS
+from tensorwire_api.limits import Limit
 from tensorwire_api.ops import special
 from tensorwire_api.ops.reductions import averaged
 from tensorwire_api.spec import Ints, Tensor
 from tensorwire_server.backends import special_functions
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
+from tensorwire_server.backends.cpu import CpuDevice
 from tensorwire_server.kernels.elementwise import ufunc_kernel
 from tensorwire_server.kernels.registry import kernel
+
+_INCOMPLETE_BETA = ("betainc", "fdtr", "fdtrc")
+_WORK = Limit("element steps of one op", CpuDevice.work_limit)
+
+
+def _require_brief(a: NDArray, b: NDArray, count: int) -> None:
+    """SciPy's incomplete beta takes up to 10 ms a value, with the cube root of its parameters.
+
+    A declaration cannot see those, so the work is checked here.
+    """
+    lesser = min(float(np.fmax.reduce(x, axis=None, initial=0)) for x in (a, b))
+    _WORK.check(count * int(10 * min(lesser, 1e18) ** (1 / 3)), "work in parts")
 
 
 def _find(name: str, xp: Namespace) -> Compute:
@@ -23,10 +37,12 @@ def _find(name: str, xp: Namespace) -> Compute:
     def in_one_dtype(*operands: Any, out: NDArray) -> NDArray:
         kinds = (getattr(x, "dtype", 0j if type(x) is complex else 0.0) for x in operands)
         dtype = dtypes.widened(np.result_type(0.0, *kinds))
-        values = (
+        values = [
             x.astype(dtype, copy=False) if type(x) is xp.ndarray else dtype.type(x)
             for x in operands
-        )
+        ]
+        if xp is np and name in _INCOMPLETE_BETA:
+            _require_brief(values[0], values[1], out.size)
         return ufunc(*values, out=out)
 
     return in_one_dtype
