@@ -112,6 +112,8 @@ def _queue_other(
     kind: type[H], session: Session, plan: _Plan, record: list[Any], operands: list[Any]
 ) -> Any:
     """Queue an op that writes, waits, or has several results or none."""
+    if plan.written is not None and (cell := operands[plan.written]._named):
+        del cell[1:]  # `_iteration.drop_note`, before a wait that could be interrupted
     ids = [session._next_id() for _ in plan.specs]
     record += ids
     if plan.waits:
@@ -127,10 +129,8 @@ def _queue_other(
             result._spec = spec_in(session, contents)
     if plan.written is not None:
         target = operands[plan.written]
-        if cell := target._named:
-            del cell[1:]  # `_iteration.drop_note`, in line
-            if cell[0]:
-                session._queue.records.append(NAMED_WRITE)
+        if target._named and target._named[0]:
+            session._queue.records.append(NAMED_WRITE)
         return target
     return results[0] if plan.single else tuple(results)
 

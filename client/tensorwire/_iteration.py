@@ -48,11 +48,14 @@ class Note:
 def note_of(x: Handle) -> Note:
     """The same object for as long as the storage of `x` is sure to be unchanged."""
     cell: list[Any] = x._name_cell()
+    named, *notes = cell
+    if notes and not named:
+        found: Note = notes[0]
+        return found
     fresh = Note()
-    if cell[0]:
-        return fresh
-    cell[1:] = notes = cell[1:] or [fresh]
-    return notes[0]  # type: ignore[no-any-return]
+    if not named:
+        cell.append(fresh)
+    return fresh
 
 
 def drop_note(x: Handle) -> None:
