@@ -13,6 +13,7 @@ from pathlib import Path
 import grpc
 import psutil
 from google.protobuf import json_format, message_factory
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tensorwire_api import status
 from tensorwire_api.v1 import service_pb2, service_pb2_grpc
@@ -24,6 +25,14 @@ METHODS = service_pb2.DESCRIPTOR.services_by_name["TensorService"].methods_by_na
 
 def cpus(count):
     return [flag for n in range(count) for flag in ("--device", f"cpu:{n}")]
+
+
+def slow_sin(seconds):
+    """A prelude after which `sin` takes a known time, whatever the machine."""
+    return f"""
+import numpy, time, tensorwire_api.ops
+numpy.sin = lambda x, out, sin=numpy.sin: time.sleep({seconds}) or sin(x, out=out)
+"""
 
 
 def clean_environment(**added):
@@ -48,6 +57,27 @@ def run_python(code, *arguments, timeout=60, **environment):
         timeout=timeout,
         env=clean_environment(**environment),
     )
+
+
+@contextlib.contextmanager
+def client_process(code, **environment):
+    """A client program that runs beside the test, and whose output the test reads by line."""
+    command, environment = [sys.executable, "-uc", code], clean_environment(**environment)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def refusal(*flags):
+    """The last words of a server that must not start with these flags."""
+    command = [sys.executable, "-m", "tensorwire_server", *map(str, flags)]
+    environment = clean_environment()
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, env=environment)
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    return done.stderr.splitlines()[-1]
 
 
 @contextlib.contextmanager
@@ -102,6 +132,16 @@ class Server:
 
     def values(self, name):
         return self.call("ReadTensor", name=name)["values"]
+
+    def health(self):
+        request = health_pb2.HealthCheckRequest()
+        reply = health_pb2_grpc.HealthStub(self.channel).Check(request, timeout=30)
+        return reply.ServingStatus.Name(reply.status)
+
+    def watch_health(self):
+        request = health_pb2.HealthCheckRequest()
+        for reply in health_pb2_grpc.HealthStub(self.channel).Watch(request, timeout=60):
+            yield reply.ServingStatus.Name(reply.status)
 
     def memory_used(self):
         return sum(int(each.get("memory_used", 0)) for each in self.call("ListDevices")["devices"])

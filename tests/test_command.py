@@ -1,23 +1,14 @@
 """The `tensorwire-server` command."""
 
-import subprocess
-import sys
 
+import click
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import tensorwire as tw
-from harness import clean_environment, cpus
-
-
-def refusal(*flags):
-    command = [sys.executable, "-m", "tensorwire_server", *map(str, flags)]
-    done = subprocess.run(
-        command, capture_output=True, text=True, timeout=60, env=clean_environment()
-    )
-    assert done.returncode != 0
-    assert "Traceback" not in done.stderr
-    return done.stderr.splitlines()[-1]
+from harness import cpus, refusal
+from tensorwire_api.addresses import parse_address
+from tensorwire_server.cli import serve
 
 
 @pytest.mark.parametrize("kind", ["127.0.0.1", "localhost", "unix"])
@@ -54,3 +45,62 @@ def test_health_is_serving(server, service):
         health_pb2.HealthCheckRequest(service=service)
     )
     assert reply.status == reply.SERVING
+
+
+@pytest.mark.parametrize(
+    ("typed", "size"),
+    [
+        ("8gb", 8 * 10**9),
+        ("8 GiB", 8 * 2**30),
+        ("1.5Mi", 3 * 2**19),
+        (" 4096 ", 4096),
+        ("2k", 2000),
+    ],
+)
+def test_a_size_is_read_as_people_type_it(typed, size):
+    context = serve.make_context("server", ["--quota", typed, "--device", "CUDA, cpu:01"])
+    assert (context.params["quota"], context.params["device"]) == (size, ("cuda:0", "cpu:1"))
+
+
+@pytest.mark.parametrize(
+    ("flag", "typed", "cause"),
+    [
+        ("--quota", "1,5GB", "is not a size"),
+        ("--memory-limit", "0", "leaves no room"),
+        ("--device", "gpu0", "write cuda:N or cpu:N"),
+        ("--listen", "host:99999", "a port up to 65535"),
+        ("--session-grace", "nan", "from 0 to 86400"),
+    ],
+)
+def test_a_bad_flag_names_the_cause(flag, typed, cause):
+    with pytest.raises(click.BadParameter, match=cause):
+        serve.make_context("server", [flag, typed])
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("grpc://GPU-box:7000/", "gpu-box:7000"),
+        (" gpu-box\n", "gpu-box:50051"),
+        ("dns:///gpu-box:1", "gpu-box:1"),
+        (":7000", "127.0.0.1:7000"),
+        ("7000", "127.0.0.1:7000"),
+        ("::1", "[::1]:50051"),
+        ("[::1]:7000", "[::1]:7000"),
+        ("unix:///run/a.sock", "unix:/run/a.sock"),
+    ],
+)
+def test_an_address_is_read_as_people_type_it(typed, clean):
+    assert str(parse_address(typed)) == clean
+
+
+@pytest.mark.parametrize("typed", ["", "a b:1", "ftp://a", "a:b", "user@a:1", "a:1/path", "unix:"])
+def test_what_is_no_address_is_refused(typed):
+    with pytest.raises(tw.errors.InvalidValueError, match="is not an address"):
+        tw.connect(typed)
+
+
+def test_it_starts_with_no_writable_home(start_server, tmp_path):
+    (tmp_path / "file").touch()  # no user, not even root, can make a folder inside a file
+    server = start_server("--device", "", HOME=str(tmp_path / "file/home"))
+    assert server.health() == "SERVING"

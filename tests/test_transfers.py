@@ -1,6 +1,10 @@
 """Uploads and downloads, inline and streamed."""
 
+import io
+import re
+import sys
 import threading
+import types
 
 import numpy as np
 import psutil
@@ -11,6 +15,7 @@ from hypothesis import strategies as st
 import tensorwire as tw
 from harness import MIB, eventually, typed
 from tensorwire import errors
+from tensorwire._transport import progress
 from tensorwire_api import bulk, dtypes
 from tensorwire_api.v1 import service_pb2 as pb
 
@@ -180,3 +185,18 @@ def test_hand_made_frames_are_what_protobuf_writes(size):
         bulk.unframe(pb.DownloadResponse(data=data).SerializeToString(), pb.DownloadResponse)
         == data
     )
+
+
+@pytest.mark.parametrize("place", ["terminal", "notebook", "pipe"])
+def test_a_long_transfer_shows_progress_where_someone_can_see_it(session, monkeypatch, place):
+    class Screen(io.StringIO):
+        def isatty(self):
+            return place == "terminal"
+
+    monkeypatch.setattr(sys, "stderr", screen := Screen())
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    if place == "notebook":
+        monkeypatch.setitem(sys.modules, "ipykernel", types.ModuleType("ipykernel"))
+    np.asarray(tw.asarray(np.ones(MIB)))
+    shown = re.findall(r"(upload|download): .*?/8.00M", screen.getvalue())
+    assert set(shown) == (set() if place == "pipe" else {"upload", "download"})
