@@ -34,18 +34,22 @@ class Relay:
                 threading.Thread(target=self._forward, args=(client, budget), daemon=True).start()
 
     def _forward(self, client, budget):
-        with contextlib.suppress(OSError), client, socket.create_connection(self._target) as server:
-            with selectors.DefaultSelector() as selector:
-                for source, sink in (client, server), (server, client):
-                    source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    selector.register(source, selectors.EVENT_READ, sink)
-                while not self.down:
-                    for key, _ in selector.select(0.02):
-                        data = key.fileobj.recv(min(budget, 2**18))
-                        if not data or self.down:
-                            return
-                        key.data.sendall(data)
-                        budget -= len(data)
-                        if not budget:
-                            self.cuts += 1
-                            return
+        with (
+            contextlib.suppress(OSError),
+            client,
+            socket.create_connection(self._target) as server,
+            selectors.DefaultSelector() as selector,
+        ):
+            for source, sink in (client, server), (server, client):
+                source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                selector.register(source, selectors.EVENT_READ, sink)
+            while not self.down:
+                for key, _ in selector.select(0.02):
+                    data = key.fileobj.recv(min(budget, 2**18))
+                    if not data or self.down:
+                        return
+                    key.data.sendall(data)
+                    budget -= len(data)
+                    if not budget:
+                        self.cuts += 1
+                        return

@@ -1,6 +1,5 @@
 """The `tensorwire-server` command."""
 
-
 import click
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc

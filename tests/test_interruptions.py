@@ -3,7 +3,6 @@
 import signal
 import threading
 
-import numpy as np
 import pytest
 
 import tensorwire as tw
@@ -138,19 +137,18 @@ with tw.connect() as session:
     assert done.stdout == "True\nTrue\nTrue\n0 3.0\n", done.stderr
 
 
-def test_a_forked_child_that_connects_is_told_to_spawn(server):
+def test_a_forked_child_can_open_a_session_of_its_own(server):
     code = """
 import os, tensorwire as tw
-float(tw.ones(()))
+x = tw.ones(())
+tw.publish("x", x)
 if not (child := os.fork()):
-    try:
-        print(float(tw.ones(())), flush=True)
-    except tw.errors.PreconditionError as error:
-        print("spawn" in str(error), flush=True)
+    with tw.connect():
+        tw.lookup("x")[...] += 1
     os._exit(0)
-os.waitpid(child, 0)
+print(os.waitpid(child, 0)[1], float(x))
 """
-    assert run_python(code, TENSORWIRE_ADDRESS=server.address).stdout == "True\n"
+    assert run_python(code, TENSORWIRE_ADDRESS=server.address).stdout == "0 2.0\n"
 
 
 def test_deleting_a_tensor_under_a_running_op_gives_the_right_result(slow_server):
@@ -223,4 +221,4 @@ def test_freed_memory_is_free_at_once_under_a_limit(start_server):
             assert int(tw.zeros(size * MIB, dtype="uint8")[-1]) == 0
         x = tw.ones(1000)
         x + x  # a freed result, kept for reuse, gives way too
-        assert np.asarray(tw.zeros(1024 * MIB - 8000, dtype="uint8")[-1]) == 0
+        tw.synchronize(tw.zeros(1024 * MIB - 8000, dtype="uint8"))

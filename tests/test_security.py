@@ -147,8 +147,8 @@ def test_a_quota_counts_an_upload_that_is_under_way(team):
 
 
 def test_cpu_devices_together_stay_inside_the_containers_memory(start_server, tmp_path):
-    (tmp_path / "memory.max").write_text(f"{10 * MIB}\n")
-    cgroup = f"from tensorwire_server.backends import cpu; cpu._CGROUP_LIMITS = ['{tmp_path}/memory.max']"
+    (tmp_path / "max").write_text(f"{10 * MIB}\n")
+    cgroup = f"import tensorwire_server.backends.cpu as c; c._CGROUP_LIMITS = ['{tmp_path}/max']"
     with tw.connect(start_server(*cpus(2), prelude=cgroup).address) as session:
         assert session.devices()[0].memory_total == 8 * MIB
         with pytest.raises(errors.AllocationError, match="the host"):

@@ -13,6 +13,7 @@ from tensorwire import nn as nn
 from tensorwire import random as random
 from tensorwire import special as special
 from tensorwire._array import Array as Array
+from tensorwire._connect import connect as connect
 from tensorwire._constants import *  # noqa: F403
 from tensorwire._device import Device as Device
 from tensorwire._downloads import ImplicitDownloadWarning as ImplicitDownloadWarning
@@ -29,5 +30,4 @@ from tensorwire._generated.main import *  # noqa: F403
 from tensorwire._numpy_math import *  # noqa: F403
 from tensorwire._numpy_names import *  # noqa: F403
 from tensorwire._session import Session as Session
-from tensorwire._session import connect as connect
 from tensorwire._standard import *  # noqa: F403

@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 
 from tensorwire import _arguments, _sites
 from tensorwire._arguments import UnusualError, flatten_index, flatten_operand, setting_key
+from tensorwire._connect import default_session
 from tensorwire._device import Device
 from tensorwire._downloads import into, store
 from tensorwire._queue import NAMED_WRITE
-from tensorwire._session import Session, default_session
+from tensorwire._session import Session
 from tensorwire._tensors import H, Handle, spec_in, upload
 from tensorwire_api import dtypes, errors, limits, templates
 from tensorwire_api.argtypes import Role

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorwire._array import Array, ArrayLike
+from tensorwire._connect import default_session
 from tensorwire._device import Device
 from tensorwire._dispatch import beside, call, first_handle, stacked, to_host
 from tensorwire._downloads import CopyNeededError
-from tensorwire._session import Session, default_session
+from tensorwire._session import Session
 from tensorwire._tensors import spec_in, upload
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.checks import require_assignable

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from tensorwire._connect import default_session
 from tensorwire._data_types import Kind, errors_of, of_kind
 from tensorwire._device import Device
 from tensorwire._functions import resolve_device
-from tensorwire._session import default_session
 from tensorwire_api import dtypes, limits
 from tensorwire_api.dtypes import DType
 

@@ -8,10 +8,10 @@ time takes records out, through `Queue.cut`.
 from __future__ import annotations
 
 from collections import deque
-from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+from tensorwire._pending import Pending
 from tensorwire_api import limits
 from tensorwire_api.limits import MIB
 from tensorwire_api.templates import CONSTANT
@@ -41,7 +41,7 @@ class Request(NamedTuple):
 
     fields: dict[str, Any]
     """One field of `Batch.request`, or none to ask only that the batch be applied."""
-    reply: Future[pb.Reply]
+    reply: Pending[pb.Reply]
     after: OpRecord | None = None
     """An op that must be the batch's last, whatever other threads append."""
 
@@ -55,7 +55,7 @@ class Cut(NamedTuple):
 
     sequence: int
     message: bytes
-    reply: Future[pb.Reply] | None
+    reply: Pending[pb.Reply] | None
     has_work: bool
     writes_names: bool
 

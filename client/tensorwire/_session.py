@@ -1,16 +1,11 @@
-"""Sessions: connecting, waiting for the server, closing, and which session is the default."""
+"""A session: waiting for the server, and closing."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import itertools
-import os
-import threading
 import time
-from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -19,11 +14,11 @@ import grpc
 
 from tensorwire import _sites
 from tensorwire._device import Device, DeviceInfo
-from tensorwire._transport.channel import Channel, Credentials, File
+from tensorwire._pending import Pending, in_thread
+from tensorwire._transport.channel import Channel, File
 from tensorwire._transport.link import Link
 from tensorwire._transport.private_server import PrivateServer
 from tensorwire_api import errors, status
-from tensorwire_api.addresses import parse_address
 from tensorwire_api.argtypes import device_name
 from tensorwire_api.spec import Interner
 from tensorwire_api.v1 import service_pb2
@@ -36,9 +31,8 @@ _CONNECT_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
 _TRANSFER_TRIES = 1000
 
-_open: list[Session] = []  # the last is the default
-_connecting = threading.Lock()
-_inherited: list[Session] = []
+OPEN: list[Session] = []
+"""The sessions that are open. The last is the default."""
 
 
 @dataclass(frozen=True)
@@ -74,20 +68,10 @@ class Session:
         self._link = Link(self._channel, self._plans.clear, may_return)
         self._queue = self._link.queue
         try:
-            opened = self._link.opened.result(timeout or _CONNECT_SECONDS)
-        except BaseException as error:
+            opened = self._await_opening(timeout or _CONNECT_SECONDS)
+        except BaseException:
             self._disconnect()
-            if isinstance(error, errors.UnavailableError) and "refused" not in str(error):
-                hint = "check tls_ca, and tls_cert if it wants one"
-                hint = hint if channel.encrypted else "if it uses TLS, pass tls_ca"
-                raise errors.reworded(error, "{message}; " + hint) from None
-            if type(error) is not TimeoutError:
-                raise
-            raise errors.UnavailableError(
-                "no tensorwire server answers at {address} within {timeout} s",
-                address=channel.address,
-                timeout=timeout or _CONNECT_SECONDS,
-            ) from None
+            raise
         self._id = opened.session
         self._devices = {name: Device(self, name) for name in opened.devices}
         self._default_device = self._devices[opened.devices[0]]
@@ -158,8 +142,8 @@ class Session:
 
     def __enter__(self) -> Self:
         self._require_usable()
-        _open.append(self)
-        _open.remove(self)  # its earlier place
+        OPEN.append(self)
+        OPEN.remove(self)  # its earlier place
         return self
 
     def __exit__(
@@ -172,6 +156,22 @@ class Session:
 
     def __repr__(self) -> str:
         return f"<tensorwire.Session {self.address}{', closed' if self._closed else ''}>"
+
+    def _await_opening(self, timeout: float) -> pb.Opened:
+        if not self._link.opened.wait(timeout):
+            raise errors.UnavailableError(
+                "no tensorwire server answers at {address} within {timeout} s",
+                address=self.address,
+                timeout=timeout,
+            )
+        try:
+            return self._link.opened.take()
+        except errors.UnavailableError as error:
+            if "refused" in str(error) or self._channel.address.port is None:
+                raise
+            hint = "check tls_ca, and tls_cert if it wants one"
+            hint = hint if self._channel.encrypted else "if it uses TLS, pass tls_ca"
+            raise errors.reworded(error, "{message}; " + hint) from None
 
     def _device(self, name: str | None) -> Device:
         if name is None:
@@ -197,23 +197,23 @@ class Session:
                     self._link.failure = answer
             raise errors.reworded(self._link.failure)
 
-    def _send(self, after: list[Any] | None = None, **request: Any) -> Future[pb.Reply]:
+    def _send(self, after: list[Any] | None = None, **request: Any) -> Pending[pb.Reply]:
         """Queue a request, after an op if one is given."""
         self._require_usable()
         self._round_trips += 1
         return self._link.ask(request, after)
 
-    def _wait(self, future: Future[pb.Reply]) -> pb.Reply:
+    def _wait(self, pending: Pending[pb.Reply]) -> pb.Reply:
         """The reply to a request, or the error that it carries."""
+        if not pending.wait(self._timeout):
+            raise errors.WaitTimeoutError(
+                "the server has not answered within {timeout} s", timeout=self._timeout
+            )
         try:
-            reply = future.result(self._timeout)
+            reply = pending.take()
         except errors.Error:
             self._failure_reported = True
             raise
-        except TimeoutError:
-            raise errors.WaitTimeoutError(
-                "the server has not answered within {timeout} s", timeout=self._timeout
-            ) from None
         if reply.HasField("error"):
             raise _error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
         return reply
@@ -227,16 +227,20 @@ class Session:
         for _ in range(_TRANSFER_TRIES):
             self._require_usable()
             self._round_trips += 1
+            unwanted: list[bool] = []
             try:
-                move(self._channel, place, *arguments)
+                moving = in_thread(move, self._channel, place, unwanted, *arguments)
+                moving.wait()
+                return moving.take()
             except grpc.RpcError as failed:
-                error = self._channel.error(failed)
-            else:
-                return
-            if not isinstance(error, errors.UnavailableError):
-                break
+                if not isinstance(self._channel.error(failed), errors.UnavailableError):
+                    raise self._channel.error(failed) from None
+            finally:
+                unwanted.append(True)
             self._ask()  # returns once the stream is back
-        raise error
+        raise errors.UnavailableError(
+            "a transfer broke {count} times in a row", count=_TRANSFER_TRIES
+        )
 
     def _leave(self) -> None:
         """Close without waiting for queued work."""
@@ -244,8 +248,8 @@ class Session:
             return
         alive = self._link.failure is None
         self._closed = True
-        while self in _open:
-            _open.remove(self)
+        while self in OPEN:
+            OPEN.remove(self)
         self._link.fail(errors.PreconditionError("the session was closed"))
         try:
             if alive and self._private is None:
@@ -275,95 +279,3 @@ def _error_in(reply: pb.Reply) -> errors.Error:
         return error
     file, line = _sites.resolve(reply.site)
     return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
-
-
-def connect(
-    address: str | None = None,
-    *,
-    token: str | None = None,
-    tls_ca: File | None = None,
-    tls_cert: File | None = None,
-    tls_key: File | None = None,
-    timeout: float | None = None,
-    eager: bool = False,
-) -> Session:
-    """Open a session, and make it the default in every thread until it is closed.
-
-    An argument that is left out is taken from its variable, such as `TENSORWIRE_ADDRESS`.
-
-    Args:
-        address: `HOST:PORT` or `unix:PATH`. With no address anywhere, this starts a private server,
-            which ends with the session or with this process.
-        token: A bearer token of the server's `--token-file`.
-        tls_ca: A PEM file with the CA of the server's certificate. It turns TLS on, and so does
-            `grpcs://` before the address, which trusts the public CAs.
-        tls_cert: A PEM file with this client's certificate, for a server that asks for one.
-        tls_key: A PEM file with that certificate's key.
-        timeout: Seconds to wait for the connection, and later for each reply. By default
-            connecting gets 10, and replies take as long as the work does.
-        eager: Wait after every op, so that each error is raised where it arises. For debugging.
-    """
-    address, timeout = _setting("ADDRESS", address), _seconds(_setting("TIMEOUT", timeout))
-    eager = eager or _setting("EAGER", None, "").strip().lower() in ("1", "true", "yes", "on")
-    if address is None:
-        private = PrivateServer()
-        session = Session(Channel(private.address, Credentials()), private, timeout, eager)
-    elif isinstance(address, str):
-        given = {"token": token, "tls_ca": tls_ca, "tls_cert": tls_cert, "tls_key": tls_key}
-        credentials = Credentials(**{k: _setting(k.upper(), value) for k, value in given.items()})
-        session = Session(Channel(parse_address(address), credentials), None, timeout, eager)
-    else:
-        raise errors.SignatureError("connect: address is a {type}", type=type(address).__name__)
-    _open.append(session)
-    return session
-
-
-def _setting(name: str, given: object, default: object = None) -> Any:
-    return given if given is not None else os.environ.get(f"TENSORWIRE_{name}") or default
-
-
-def _seconds(timeout: Any) -> float | None:
-    with contextlib.suppress(TypeError, ValueError):
-        if timeout is None or 0 < float(timeout) < 1e9:
-            return None if timeout is None else float(timeout)
-    raise errors.InvalidValueError("connect: timeout {value} is not seconds above 0", value=timeout)
-
-
-def default_session() -> Session:
-    """The session of ops that have no operand to say. It never starts a server."""
-    with contextlib.suppress(IndexError):
-        return _open[-1]
-    if not os.environ.get("TENSORWIRE_ADDRESS"):
-        raise errors.PreconditionError(
-            "there is no session: call tensorwire.connect(), or set TENSORWIRE_ADDRESS"
-        )
-    with _connecting:
-        return _open[-1] if _open else connect()
-
-
-@atexit.register
-def _leave_all() -> None:
-    for session in reversed(_open.copy()):
-        try:
-            if session._private is None:
-                session._link.finish_named_writes(session._timeout)
-        finally:
-            session._leave()
-
-
-def _disown_all() -> None:
-    """In a forked child, where using or even closing an inherited channel hangs."""
-    global _connecting
-    _connecting = threading.Lock()
-    for session in _open:
-        session._forked = True
-        session._plans.clear()
-        session._queue.records, session._queue.due = deque(maxlen=0), 1
-        if session._private is not None:
-            session._private.let_go()
-    _inherited.extend(_open)  # so that they are never finalized
-    _open.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_all)

@@ -33,7 +33,8 @@ class Handle:
 
     def __init__(self, id_: int, spec: Tensor) -> None:
         self._named: list[bool] | None = None
-        """Whether a name shares the storage, in a cell that all views of it share."""
+        """A cell that all views of the storage share: whether a name shares it too, and then
+        whatever `_iteration` has noted since the last write."""
         self._spec = spec
         self._id = id_
 

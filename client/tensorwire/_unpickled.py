@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from tensorwire import _printing
 from tensorwire._array import Array
-from tensorwire._session import Session, default_session
+from tensorwire._connect import default_session
+from tensorwire._session import Session
 from tensorwire._tensors import Handle, upload
 
 _placing = threading.RLock()

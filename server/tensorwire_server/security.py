@@ -91,11 +91,13 @@ class Security:
             return _by_token(self._tokens, context)
         if not self._certificates:
             return ANONYMOUS
+        facts = context.auth_context()
         names = [
-            *context.auth_context().get("x509_common_name", ()),
-            *(context.peer_identities() or ()),
+            *facts.get("x509_common_name", ()),
+            *facts.get("x509_subject_alternative_name", ()),
         ]
-        name = names[0].decode(errors="backslashreplace") if names else ""
+        # With no common name, gRPC gives an empty one.
+        name = next(filter(None, names), b"").decode(errors="backslashreplace")
         if not _usable(name):
             raise AuthenticationError(
                 "'{name}', of your certificate, cannot be an identity", name=name

@@ -1,7 +1,7 @@
 """A session's stream: sending batches, matching replies to them, and reconnecting.
 
 Two daemon threads do all of the I/O. gRPC's own sender thread runs `_requests`, and `_read` takes
-the replies. Users' threads only append to the queue and wait on futures, so Ctrl-C cannot break
+the replies. Users' threads only append to the queue and wait on plain locks, so Ctrl-C cannot break
 the stream. A batch is kept until its reply has come, and is sent again on a new stream.
 """
 
@@ -13,11 +13,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from typing import Any
 
 import grpc
 
+from tensorwire._pending import Pending
 from tensorwire._queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
 from tensorwire._transport.channel import Channel
 from tensorwire_api import errors
@@ -39,22 +39,23 @@ class Link:
     ) -> None:
         """`may_return` says whether a server that has stopped answering could still be there."""
         self.queue = Queue()
-        self.opened: Future[pb.Opened] = Future()
+        self.opened: Pending[pb.Opened] = Pending()
         self.failure: errors.Error | None = None
         """Why the link is dead for good, once it is."""
         self.lost_work = False
         """Whether ops were still outstanding then."""
         self._channel, self._on_failure, self._may_return = channel, on_failure, may_return
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._watchers: list[Pending[None]] = []
         self._unanswered: deque[Cut] = deque()
         self._acknowledged = 0
         self._opened: pb.Opened | None = None
         threading.Thread(target=self._read, name="tensorwire", daemon=True).start()
 
-    def ask(self, fields: dict[str, Any], after: OpRecord | None = None) -> Future[pb.Reply]:
+    def ask(self, fields: dict[str, Any], after: OpRecord | None = None) -> Pending[pb.Reply]:
         """Send all that is queued, then a request."""
-        request = Request(fields, Future(), after)
-        with self._changed:  # so that a failure either finds the request or is seen here
+        request = Request(fields, Pending(), after)
+        with self._lock:  # so that a failure either finds the request or is seen here
             if self.failure is not None:
                 raise errors.reworded(self.failure)
             self.queue.records.append(request)
@@ -68,26 +69,24 @@ class Link:
             return
         self.queue.wake(urgent=True)
         time.sleep(0)  # or the sender waits 5 ms for the GIL
-        if self._backed_up():
-            with self._changed:
-                if not self._changed.wait_for(lambda: not self._backed_up(), timeout):
-                    raise errors.WaitTimeoutError(
-                        "the server has taken no more ops for {timeout} s; this one stays queued",
-                        timeout=timeout,
-                    )
+        if self._backed_up() and not self._wait_while(self._backed_up, timeout):
+            raise errors.WaitTimeoutError(
+                "the server has taken no more ops for {timeout} s; this one stays queued",
+                timeout=timeout,
+            )
 
     def finish_named_writes(self, timeout: float | None) -> None:
         """Wait until the writes to named tensors have been applied, and send nothing later."""
-        with self._changed:
+        with self._lock:
             records = self.queue.records
             while records and records[-1] is not NAMED_WRITE:
                 records.pop()
-            self.queue.wake(urgent=True)
-            self._changed.wait_for(lambda: not self._owes_named_writes(), timeout)
+        self.queue.wake(urgent=True)
+        self._wait_while(self._owes_named_writes, timeout)
 
     def fail(self, error: errors.Error) -> None:
         """End the link. Everything that waits, or asks later, gets `error`."""
-        with self._changed:
+        with self._lock:
             if self.failure is not None:
                 return
             self.failure = error
@@ -102,10 +101,24 @@ class Link:
             self._retire_sender()
             self.queue.due = 2**62
             self._on_failure()
-            self._changed.notify_all()
-            for future in (*waiting, self.opened):
-                if future is not None and not future.done():
-                    future.set_exception(errors.reworded(error))
+            self._notify()
+            for each in (*waiting, self.opened):
+                if each is not None and not each.done:
+                    each.give(error=errors.reworded(error))
+
+    def _wait_while(self, condition: Callable[[], bool], timeout: float | None) -> bool:
+        """False if the condition still holds after `timeout` seconds with no progress."""
+        while True:
+            with self._lock:
+                if not condition():
+                    return True
+                self._watchers.append(progress := Pending[None]())
+            if not progress.wait(timeout):
+                return False
+
+    def _notify(self) -> None:
+        while self._watchers:
+            self._watchers.pop().give()
 
     def _backed_up(self) -> bool:
         held = self.queue.bytes_in - self.queue.bytes_out
@@ -148,7 +161,7 @@ class Link:
             return
 
     def _open_stream(self) -> Iterator[bytes]:
-        with self._changed:
+        with self._lock:
             self._retire_sender()
             session = self._opened.session if self._opened else ""
             opening = pb.Open(protocol_version=PROTOCOL_VERSION, session=session)
@@ -159,13 +172,13 @@ class Link:
         return replies
 
     def _receive(self, response: pb.SessionResponse) -> None:
-        with self._changed:
+        with self._lock:
             if self.failure is not None:
                 return
             if response.HasField("opened"):
                 if self._opened is None:
                     self._opened = response.opened
-                    self.opened.set_result(response.opened)
+                    self.opened.give(response.opened)
                 return
             cut = self._unanswered[0]
             if cut.sequence != response.reply.sequence:
@@ -174,9 +187,9 @@ class Link:
             if len(self._unanswered) == _WINDOW - 1:
                 self.queue.bell.put(None)
             if cut.writes_names:
-                self._changed.notify_all()
+                self._notify()
         if cut.reply is not None:
-            cut.reply.set_result(response.reply)
+            cut.reply.give(response.reply)
 
     def _requests(self, first: list[bytes], bell: queue.SimpleQueue[None]) -> Iterator[bytes]:
         """The messages of one stream. This ends when `bell` is no longer the queue's."""
@@ -184,7 +197,7 @@ class Link:
             yield first.pop(0)
         pending, send_by = self.queue, None
         while True:
-            with self._changed:
+            with self._lock:
                 if pending.bell is not bell or self.failure is not None:
                     return
                 full = len(self._unanswered) >= _WINDOW
@@ -211,5 +224,5 @@ class Link:
         if self.queue.records:
             self.queue.urgent = True
         self._unanswered.append(cut)
-        self._changed.notify_all()
+        self._notify()
         return cut

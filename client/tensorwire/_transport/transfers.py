@@ -1,7 +1,8 @@
 """Bulk uploads and downloads, which hold only a few chunks in memory beside the array.
 
 Both can be tried again after a broken connection: an upload fills its tensor at most once, and a
-download reads a snapshot.
+download reads a snapshot. Both run in a thread of their own, and stop at the next chunk once
+`unwanted` is no longer empty.
 """
 
 from __future__ import annotations
@@ -20,25 +21,31 @@ from tensorwire_api.dtypes import DType
 from tensorwire_api.v1 import service_pb2 as pb
 
 
-def upload(channel: Channel, place: pb.SessionTensor, array: NDArray[Any], dtype: DType) -> None:
+def upload(
+    channel: Channel,
+    place: pb.SessionTensor,
+    unwanted: list[bool],
+    array: NDArray[Any],
+    dtype: DType,
+) -> None:
     """Fill an uninitialized tensor from an array of any layout and byte order."""
 
     def messages() -> Iterator[bytes]:
         yield pb.UploadRequest(session_tensor=place).SerializeToString()
         for block in blocks(array.shape, dtype.itemsize):
+            if unwanted:
+                return
             data = as_bytes(np.asarray(array[block], dtype, order="C"))
             yield bulk.frame(data)
             progress.add(len(data))
 
     with Progress("upload", array.size * dtype.itemsize) as progress:
-        call = channel.start("stream_unary", "Upload")(messages())
-        try:
-            call.result()
-        finally:
-            call.cancel()
+        channel.start("stream_unary", "Upload")(messages()).result()
 
 
-def download(channel: Channel, place: pb.SessionTensor, array: NDArray[Any]) -> None:
+def download(
+    channel: Channel, place: pb.SessionTensor, unwanted: list[bool], array: NDArray[Any]
+) -> None:
     """Fill a C-contiguous array from a snapshot."""
     request = pb.DownloadRequest(session_tensor=place).SerializeToString()
     call = channel.start("unary_stream", "Download")(request)
@@ -48,6 +55,8 @@ def download(channel: Channel, place: pb.SessionTensor, array: NDArray[Any]) -> 
         next(chunks, None)  # the header, which the reply to the read has given already
         with Progress("download", len(target)) as progress:
             for offset, data in bulk.placed(chunks, len(target)):
+                if unwanted:
+                    return
                 target[offset : offset + len(data)] = data
                 progress.add(len(data))
     finally:
