@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-slow lint generate check-generated bench conformance constraints
+.PHONY: demo test test-slow fuzz lint generate check-generated bench conformance constraints
 
 demo: .venv/.server
 	$(BIN)/python examples/demo.py
@@ -14,6 +14,11 @@ test: .venv/.dev
 
 test-slow: .venv/.dev
 	$(BIN)/python -m pytest -m slow --timeout 900
+
+# FUZZ_SEED picks other inputs.
+FUZZ_COUNT ?= 100000
+fuzz: .venv/.dev
+	FUZZ_COUNT=$(FUZZ_COUNT) $(BIN)/python -m pytest tests/test_fuzz.py -s --timeout 0
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

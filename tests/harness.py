@@ -122,6 +122,17 @@ class Server:
     def rss(self):
         return psutil.Process(self.process.pid).memory_info().rss
 
+    @property
+    def peak_rss(self):
+        """The most that has been resident at once. Only Linux tells; elsewhere it is `rss`."""
+        facts = Path(f"/proc/{self.process.pid}/status")
+        found = facts.exists() and re.search(r"VmHWM:\s*(\d+) kB", facts.read_text())
+        return int(found[1]) * 1024 if found else self.rss
+
+    def reset_peak(self):
+        with contextlib.suppress(FileNotFoundError):
+            Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+
     def call(self, method, request=None, /, **fields):
         """A unary call, with JSON in and out as in grpcurl. A failure raises its typed error."""
         message = message_factory.GetMessageClass(METHODS[method].input_type)()

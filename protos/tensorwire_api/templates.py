@@ -32,6 +32,7 @@ _SCALAR_HOLES = {
     float: pb.HOLE_FLOAT,
     complex: pb.HOLE_COMPLEX,
 }
+_NESTED = ("complex", "sequence", "slice")
 _DOUBLE, _WORD = struct.Struct("<d"), struct.Struct("<q")
 
 
@@ -98,6 +99,19 @@ def _write_all(terms: pb.Terms, values: Iterable[Any], in_index: bool) -> None:
         _write(terms.items.add(), value, in_index)
 
 
+def require_bounded(template: pb.Template) -> None:
+    """Refuse a template that is too deep or too long to decode, without walking all of it."""
+    count = len(template.arguments)
+    limits.ARGUMENT_VALUES.check(count)
+    level, depth = [each.value for each in template.arguments], 0
+    while groups := [getattr(t, kind).items for t in level for kind in _NESTED if t.HasField(kind)]:
+        count, depth = count + sum(map(len, groups)), depth + 1
+        limits.NESTING.check(depth)
+        limits.SEQUENCE_ITEMS.check(max(map(len, groups)))
+        limits.ARGUMENT_VALUES.check(count)
+        level = [term for group in groups for term in group]
+
+
 def decode(template: pb.Template, fill: Callable[[int], Any]) -> dict[str, Any]:
     """A template's arguments by name. `fill` is called with each hole in turn, for its value."""
     arguments = {each.name: _read(each.value, fill) for each in template.arguments}
@@ -129,5 +143,4 @@ def _read(term: pb.Term, fill: Callable[[int], Any]) -> Any:
 
 
 def _read_all(terms: pb.Terms, fill: Callable[[int], Any]) -> Iterator[Any]:
-    limits.SEQUENCE_ITEMS.check(len(terms.items))
     return (_read(term, fill) for term in terms.items)

@@ -63,7 +63,11 @@ def parsed(parse: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return parse(*arguments)
     except DecodeError as error:
-        # protobuf gives one message for both causes, and only nesting can come from JSON.
+        if "corrupt" in str(error) or "UTF-8" in str(error):
+            raise errors.InvalidValueError(
+                "the request cannot be parsed ({cause})", cause=error
+            ) from None
+        # An older protobuf gives one message for every cause, and only nesting can come from JSON.
         raise errors.LimitError(
             "the request cannot be parsed: it has over {limit} {name}, or is corrupt ({cause})",
             name=limits.NESTING.name,

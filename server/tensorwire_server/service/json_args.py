@@ -31,6 +31,7 @@ class Arguments:
         self.operands: list[Handle] = []
         self.names: list[str] = []
         self._identity = identity
+        self._values = 0
 
     def tensor(self, name: str) -> Tensor:
         """The spec that stands for a named tensor in this call."""
@@ -42,14 +43,22 @@ class Arguments:
     def read(self, op: Op, args: Struct) -> dict[str, Any]:
         """The arguments by name, not yet checked against the signature."""
         parameters = op.signature.parameters
+        self._count(len(args.fields))
         return {name: self._value(parameters.get(name), v) for name, v in args.fields.items()}
 
-    def _value(self, parameter: Parameter | None, value: Value) -> Any:
+    def _count(self, values: int) -> None:
+        self._values += values
+        limits.ARGUMENT_VALUES.check(self._values)
+
+    def _value(self, parameter: Parameter | None, value: Value, depth: int = 1) -> Any:
         role = parameter.role if parameter else Role.TEXT
         match value.WhichOneof("kind"):
             case "list_value":
-                limits.SEQUENCE_ITEMS.check(len(value.list_value.values))
-                return [self._value(parameter, item) for item in value.list_value.values]
+                items = value.list_value.values
+                limits.NESTING.check(depth)
+                limits.SEQUENCE_ITEMS.check(len(items))
+                self._count(len(items))
+                return [self._value(parameter, item, depth + 1) for item in items]
             case "string_value":
                 return self._string(role, value.string_value)
             case "number_value":
@@ -74,6 +83,7 @@ class Arguments:
     def _index(self, text: str) -> tuple[Any, ...]:
         _INDEX_LENGTH.check(len(text))
         items = [item.strip() for item in text.split(",")]
+        self._count(len(items))
         return tuple(map(self._index_item, items if items[-1] else items[:-1]))
 
     def _index_item(self, item: str) -> Any:

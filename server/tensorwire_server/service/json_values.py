@@ -63,7 +63,7 @@ def lost_digits(number: float) -> InvalidValueError:
 
 def _flatten(values: Value) -> tuple[Ints, list[Number]]:
     shape: list[int] = []
-    level = [values]
+    level, count = [values], 0
     while any(item.HasField("list_value") for item in level):
         limits.DIMENSIONS.check(len(shape) + 1)
         lengths = {len(v.list_value.values) if v.HasField("list_value") else None for v in level}
@@ -71,6 +71,8 @@ def _flatten(values: Value) -> tuple[Ints, list[Number]]:
         if lengths or length is None:
             raise ShapeError("`values` is ragged at depth {depth}", depth=len(shape))
         shape.append(length)
+        count += len(level) * length
+        limits.JSON_VALUES.check(count, "send `data`, or use the streaming RPC Upload")
         level = [item for parent in level for item in parent.list_value.values]
     return tuple(shape), [read_number(item) for item in level]
 

@@ -43,6 +43,7 @@ class Named:
     def create(self, rpc: Rpc, request: pb.CreateTensorRequest) -> tensor_pb2.Tensor:
         """CreateTensor."""
         identity = rpc.identity
+        limits.DIMENSIONS.check(len(request.shape))
         with self._turns:
             identity.require_free([request.name], request.replace)
             spec = read_spec(self._engine, request.dtype, (), request.device)
@@ -63,6 +64,7 @@ class Named:
 
     def reshape(self, rpc: Rpc, request: pb.ReshapeTensorRequest) -> tensor_pb2.Tensor:
         """ReshapeTensor."""
+        limits.DIMENSIONS.check(len(request.shape))
         return self._apply(rpc, manipulation.reshape, request.name, shape=tuple(request.shape))
 
     def sync(self, rpc: Rpc, request: pb.SyncTensorRequest) -> tensor_pb2.Tensor:
@@ -78,8 +80,8 @@ class Named:
 
     def run_op(self, rpc: Rpc, request: pb.RunOpRequest) -> pb.RunOpResponse:
         """RunOp."""
+        limits.RESULTS.check(len(request.outputs))
         op, identity, outputs = self._engine.op(request.op), rpc.identity, list(request.outputs)
-        limits.RESULTS.check(len(outputs))
         with self._turns:
             arguments = Arguments(identity)
             try:

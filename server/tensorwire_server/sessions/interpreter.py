@@ -48,7 +48,9 @@ class Interpreter:
     def apply(self, batch: pb.Batch) -> None:
         """Define the batch's templates and run its records."""
         limits.BATCH_WORDS.check(len(batch.code))
+        limits.BATCH_OPS.check(len(batch.constants))
         limits.TEMPLATES.check(len(batch.templates))
+        limits.TEMPLATE_BYTES.check(sum(each.ByteSize() for each in batch.templates))
         if batch.forget_templates:
             self._templates, self._template_bytes = {}, 0
         for message in batch.templates:

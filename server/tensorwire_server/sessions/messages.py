@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tensorwire_api import dtypes
+from tensorwire_api import dtypes, limits
 from tensorwire_api.argtypes import as_shape
 from tensorwire_api.spec import Tensor
 from tensorwire_api.v1 import session_pb2, tensor_pb2
@@ -14,6 +14,7 @@ from tensorwire_server.memory.storage import Storage
 
 def read_spec(engine: Engine, dtype: str, shape: Sequence[int], device: str) -> Tensor:
     """The spec that a request's fields give. An empty dtype or device is the default."""
+    limits.DIMENSIONS.check(len(shape))  # before millions of lengths become Python ints
     spec = Tensor(as_shape(tuple(shape)), dtypes.as_dtype(dtype or "float64"))
     return engine.intern(spec, engine.device(device))
 

@@ -37,6 +37,7 @@ class Template:
         limits.RESULTS.check(message.results)
         serialized = message.SerializeToString()
         limits.TEMPLATE_BYTES.check(len(serialized))
+        templates.require_bounded(message)
         self.message = pb.Template.FromString(serialized)  # a part would keep its batch alive
         self.size = len(serialized)
         self.results = message.results

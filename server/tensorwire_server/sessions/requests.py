@@ -55,6 +55,7 @@ class Requests:
             add_contents(reply, handle.spec, self._engine.copies.read(handle))
 
     def _synchronize(self, request: pb.Synchronize, reply: pb.Reply) -> None:
+        limits.SEQUENCE_ITEMS.check(len(request.ids))
         self._engine.synchronize()
         for id_ in request.ids:
             self._state.find(id_).storage.check()
@@ -96,6 +97,7 @@ class Requests:
             add_contents(reply, handle.spec)
 
     def _save(self, request: pb.Save, reply: pb.Reply) -> None:
+        limits.FILE_ARRAYS.check(len(request.ids))
         if not len(request.ids) == len(request.names) == len(set(request.names)):
             raise errors.InvalidValueError("save: each id needs a name of its own")
         tensors = dict(zip(request.names, map(self._state.find, request.ids), strict=True))

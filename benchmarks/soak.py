@@ -1,0 +1,226 @@
+"""Many clients on one server, some of them killed, for a bounded time. Every result is checked.
+
+Exits non-zero on a wrong value, an error in a client, or a leak. Times are reported, not judged.
+"""
+
+import argparse
+import collections
+import contextlib
+import itertools
+import multiprocessing.connection
+import os
+import random
+import sys
+import threading
+import time
+import traceback
+
+import grpc
+import numpy as np
+import psutil
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+import tensorwire as tw
+from processes import tensorwire_server
+from tensorwire_api.v1 import service_pb2, service_pb2_grpc
+
+MIB = 2**20
+GRACE_SECONDS = 2
+RESIDENT_SLACK = 64 * MIB  # thread stacks, BLAS's buffers and caches, all of which are bounded
+SHARED_SIZES = (16, 300_000)  # written under the server's lock, and outside it
+
+
+def tiny_ops(rng):
+    host = rng.integers(0, 1000, 16)
+    x = tw.asarray(host)
+    for step in range(100):
+        x, host = (x * 3 + step) % 1009, (host * 3 + step) % 1009
+    return np.array_equal(np.asarray(x), host)
+
+
+def writes(rng):
+    x, host = tw.zeros((32, 32)), np.zeros((32, 32))
+    for row, column, value in rng.integers(0, 32, (40, 3)).tolist():
+        x[row] += value
+        x[:, column] = x[row]
+        host[row] += value
+        host[:, column] = host[row].copy()  # NumPy misses this overlap
+    return np.array_equal(np.asarray(x), host)
+
+
+def matmul(rng):
+    a, b = rng.integers(-8, 8, (2, 256, 256)).astype("float32")  # so that the product is exact
+    return np.array_equal(np.asarray(tw.asarray(a) @ tw.asarray(b)), a @ b)
+
+
+def bulk(rng):
+    host = np.arange(rng.integers(MIB // 4, 2 * MIB), dtype="int32") + rng.integers(2**20)
+    return np.array_equal(np.asarray(tw.asarray(host)[::-1]), host[::-1])
+
+
+def shared(rng):
+    """Everyone adds to the same tensors. Each op is atomic, so all their elements stay equal."""
+    x = tw.lookup(f"shared{rng.choice(SHARED_SIZES)}")
+    before = int(x[0])
+    x += 1
+    seen = np.asarray(x)
+    return seen.min() == seen.max() > before
+
+
+JOBS = [tiny_ops, writes, matmul, bulk, shared]
+
+
+def client(address, seed, deadline, report):
+    """Run jobs until the deadline. `report` is its own pipe, so a kill harms no other client."""
+    rng = np.random.default_rng(seed)
+    try:
+        with tw.connect(address, timeout=120):
+            while time.time() < deadline:
+                job = JOBS[rng.integers(len(JOBS))]
+                report.send(job.__name__ if job(rng) else "wrong")
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+        report.send("failed")
+
+
+def run_clients(address, flags):
+    """Counts of the jobs done, of those that went wrong, and of the clients killed."""
+    context = multiprocessing.get_context("forkserver")  # forks of a process with no channel open
+    context.set_forkserver_preload(["__main__", "tensorwire"])
+    counts, running = collections.Counter(), {}
+    rng, seeds, deadline = random.Random(flags.seed), itertools.count(), time.time() + flags.seconds
+
+    def start():
+        pipe, report = context.Pipe(duplex=False)
+        seed = flags.seed, next(seeds)
+        running[pipe] = context.Process(target=client, args=(address, seed, deadline, report))
+        running[pipe].start()
+        report.close()
+
+    try:
+        for _ in range(flags.clients):
+            start()
+        next_kill, killed = time.time(), set()
+        while running and time.time() < deadline + 180:
+            for pipe in multiprocessing.connection.wait(running, 0.1):
+                try:
+                    counts[pipe.recv()] += 1
+                except (EOFError, OSError):
+                    process = running.pop(pipe)
+                    process.join()
+                    counts["failed"] += process.exitcode != 0 and process not in killed
+                    pipe.close()
+            if running and next_kill < time.time() < deadline:
+                killed.add(victim := rng.choice(list(running.values())))
+                victim.kill()
+                start()
+                next_kill = time.time() + rng.expovariate(1 / flags.kill_every)
+    finally:
+        for process in running.values():
+            process.kill()
+    counts.update(killed=len(killed), failed=len(running))
+    return counts
+
+
+@contextlib.contextmanager
+def probing(channel):
+    """Check health all the while, and yield the list of the milliseconds that each check took."""
+    check, times, done = health_pb2_grpc.HealthStub(channel).Check, [], threading.Event()
+
+    def probe():
+        while not done.wait(0.05):
+            started = time.perf_counter()
+            check(health_pb2.HealthCheckRequest())
+            times.append(1000 * (time.perf_counter() - started))
+
+    thread = threading.Thread(target=probe, daemon=True)
+    thread.start()
+    try:
+        yield times
+    finally:
+        done.set()
+        thread.join()
+
+
+def soak(flags):
+    """Report on the soak, and return what went wrong."""
+    with (
+        tensorwire_server(*flags.server, "--session-grace", str(GRACE_SECONDS)) as (
+            server,
+            address,
+        ),
+        grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
+    ):
+        # The server would block once its log had filled the pipe.
+        threading.Thread(target=collections.deque, args=(server.stderr, 0), daemon=True).start()
+        stub, process = service_pb2_grpc.TensorServiceStub(channel), psutil.Process(server.pid)
+
+        def memory():
+            devices = stub.ListDevices(service_pb2.ListDevicesRequest()).devices
+            return sum(each.memory_used for each in devices), process.memory_info().rss
+
+        used_before, resident_before = memory()
+        with tw.connect(address):
+            for size in SHARED_SIZES:
+                tw.publish(f"shared{size}", tw.zeros(size, dtype="int64"))
+        with probing(channel) as times:
+            counts = run_clients(address, flags)
+        for size in SHARED_SIZES:
+            stub.DeleteTensor(service_pb2.DeleteTensorRequest(name=f"shared{size}"))
+        time.sleep(GRACE_SECONDS + 5)  # the server gives memory back once it has been idle
+        used, resident = memory()
+    median, tail = np.percentile(times, [50, 99])
+    print(f"{flags.clients} clients for {flags.seconds:g} s on {os.cpu_count()} cores")
+    print("jobs:", ", ".join(f"{counts[job.__name__]} {job.__name__}" for job in JOBS))
+    print(f"clients killed: {counts['killed']}; failed: {counts['failed']}")
+    print(f"wrong values: {counts['wrong']}")
+    print(f"{len(times)} health checks: median {median:.1f} ms, 99th percentile {tail:.1f} ms")
+    print(f"memory in use: {used_before} bytes before, {used} after")
+    print(f"resident: {resident_before / MIB:.0f} MiB before, {resident / MIB:.0f} MiB after")
+    faults = {
+        "wrong values": counts["wrong"],
+        "clients failed": counts["failed"],
+        "tensors leaked": used,
+        "resident memory leaked": resident > resident_before + RESIDENT_SLACK,
+    }
+    return [fault for fault, found in faults.items() if found]
+
+
+def cost_with(live, flags, ops=20_000):
+    """Seconds an op, and the server's bytes a tensor, with this many tensors alive."""
+    with tensorwire_server(*flags.server) as (server, address), tw.connect(address):
+        process, x = psutil.Process(server.pid), tw.zeros(16)
+
+        def chain():
+            started, y = time.perf_counter(), x
+            for _ in range(ops):
+                y = y + 1
+            if float(y[0]) != ops:
+                sys.exit("wrong values")
+            return (time.perf_counter() - started) / ops
+
+        chain()
+        before = process.memory_info().rss
+        held = [x + 1 for _ in range(live)]
+        tw.synchronize()
+        each = (process.memory_info().rss - before) / len(held)
+        return min(chain() for _ in range(5)), each
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--kill-every", type=float, default=2, help="mean seconds between kills")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("server", nargs="*", help="flags for the server, after --")
+    flags = parser.parse_args()
+    faults = soak(flags)
+    for live in 10_000, 100_000:
+        seconds, size = cost_with(live, flags)
+        print(f"{live:,} live tensors: {seconds * 1e6:.2f} us an op, {size:.0f} bytes a tensor")
+    sys.exit(", ".join(faults) or None)
+
+
+if __name__ == "__main__":
+    main()
