@@ -241,6 +241,7 @@ def clique(size):
         (lambda: tw.unstack(wide(10**12)), limits.RESULTS),
         (lambda: tw.sum(wide(10**12)), WORK),
         (lambda: tw.diff(tw.ones(2), n=2**1023), limits.INTEGER_BITS),
+        (lambda: tw.ones(4)[(True,) * 64], limits.LONE_BOOLS),
         (lambda: tw.repeat(tw.ones(4), 2**62), limits.TENSOR_BYTES),
     ],
 )
@@ -288,6 +289,7 @@ HUNGRY = {
     "var": lambda n: (lambda: tw.var(wide(n)), (), 0),
     "sort": lambda n: (lambda: tw.sort(wide(n))[-1], (), 1),
     "argmax": lambda n: (lambda: tw.argmax(wide(n)), (), 0),
+    "mask": lambda n: (lambda: wide(8, n // 8, 2)[:, wide(n // 8, dtype="bool")].max(), (), 1),
     "median": lambda n: (lambda: tw.median(wide(n)), (), 1),
     "fft": lambda n: (lambda: tw.fft.fft(wide(prime_from(n)))[0], (), prime_from(n)),
     "svd": lambda n: (lambda: tw.linalg.svd(wide(int(n**0.5), 1)).S ** 2, (1,), int(n**0.5)),

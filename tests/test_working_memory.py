@@ -13,7 +13,7 @@ from tensorwire_server.backends.base import Pool
 from tensorwire_server.backends.cpu import CpuDevice
 from tensorwire_server.kernels import registry
 
-X, ROW, INDICES = object(), object(), object()
+X, ROW, INDICES, FIRSTS = object(), object(), object(), object()
 SHAPE = (200, 1000)
 NUMPYS_BUFFERS = 200 * KIB  # of a fixed size, so they are not charged
 CALLS = [
@@ -34,6 +34,8 @@ CALLS = [
     ("isin", {"x1": X, "x2": INDICES}),
     ("searchsorted", {"x1": ROW, "x2": X}),
     ("take_along_axis", {"x": X, "indices": INDICES, "axis": 0}),
+    *[(name, {"x": X, "axis": ()}) for name in ("sum", "mean")],
+    ("take", {"x": X, "indices": FIRSTS, "axis": 1}),
     ("where", {"condition": X, "x1": X, "x2": 0.5}),
     ("where", {"condition": X, "x1": X, "x2": INDICES}),
 ]
@@ -43,7 +45,7 @@ def operands_of(dtype):
     """Strided operands: all distinct in a wide dtype, and all zero, which have other costs."""
     for values in np.arange(np.prod(SHAPE)), np.zeros(np.prod(SHAPE)):
         x = values.astype(dtype).reshape(SHAPE[::-1]).T
-        yield {X: x, ROW: x[0], INDICES: np.zeros(SHAPE, "int32")}
+        yield {X: x, ROW: x[0], INDICES: np.zeros(SHAPE, "int32"), FIRSTS: np.zeros(1000, "int32")}
 
 
 def peak_and_charge(name, arguments, arrays):

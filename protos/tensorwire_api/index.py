@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tensorwire_api import dtypes
+from tensorwire_api import dtypes, limits
 from tensorwire_api.argtypes import IndexItem
 from tensorwire_api.checks import broadcast
 from tensorwire_api.errors import IndexOutOfRangeError, InvalidValueError, ShapeError
@@ -95,6 +95,10 @@ def basic_view(x: Tensor, index: Sequence[IndexItem]) -> View:
 
 def advanced_shape(shape: Ints, index: Sequence[IndexItem], counts: Sequence[int]) -> Ints:
     """The shape that an advanced index selects, given how many elements each mask has set."""
+    # Each is one more index array, of which NumPy takes 63, and yet it uses up no axis.
+    limits.LONE_BOOLS.check(
+        sum(isinstance(item, Tensor | bool) and not _axes_used(item) for item in index)
+    )
     remaining = iter(counts)
     kept: list[int] = []
     picked: list[Ints] = []

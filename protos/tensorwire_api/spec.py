@@ -163,13 +163,14 @@ class Unsized(Tensor):
     """A result whose shape only the data can tell.
 
     Either the server registers a function that measures it, or `at_most` bounds its size.
+    A measured result is charged for `copies` of itself while the kernel runs.
     """
 
-    __slots__ = ("at_most",)
+    __slots__ = ("at_most", "copies")
 
-    def __init__(self, ndim: int, dtype: DType, *, at_most: int = 0) -> None:
+    def __init__(self, ndim: int, dtype: DType, *, at_most: int = 0, copies: int = 1) -> None:
         super().__init__((0,) * ndim, dtype)
-        self.at_most = at_most
+        self.at_most, self.copies = at_most, copies
 
 
 class Interner:

@@ -128,10 +128,10 @@ def _index(family):
                 return slice(*(draw(family, "int | None") for _ in range(3)))
             case 2:
                 return rng.choice([None, ..., True, False])
-            case 3:
-                return family.operand(dtypes.bool_)
-            case 4 | 5:
-                return family.operand(rng.choice(dtypes.INTEGER))
+            case 3 | 4 | 5:
+                picks = family.operand(rng.choice([dtypes.bool_, rng.choice(dtypes.INTEGER)]))
+                axis = rng.randrange(len(picks.shape) + 1)
+                return rng.choice([picks, picks._replace(shape=picks.shape[axis : axis + 1])])
         return _int(family)
 
     count = rng.choice([0, 1, 1, 1, 2, 2, 3, len(family.shape)])

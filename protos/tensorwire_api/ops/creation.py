@@ -136,7 +136,8 @@ def eye(
 def _triangle(x: Tensor) -> Tensor:
     require_ndim(2, or_more=True, x=x)
     rows, columns = x.shape[-2:]
-    return Tensor(x.shape, x.dtype).costs(scratch=rows * columns + 8 * (rows + columns))
+    packing = 0 if x.contiguous else x.nbytes  # the result first takes the layout of `x`
+    return Tensor(x.shape, x.dtype).costs(scratch=rows * columns + 8 * (rows + columns) + packing)
 
 
 @op

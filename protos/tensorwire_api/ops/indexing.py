@@ -23,6 +23,11 @@ def _index_work(index: Index) -> int:
     return sum(t.size for t in tensors_in(index))
 
 
+def _gathers_in_order(x: Tensor, index: Index) -> bool:
+    """Whether NumPy gathers straight into C order. Otherwise the result is copied once more."""
+    return isinstance(index[0], Tensor) and all(t.contiguous for t in (x, *tensors_in(index)))
+
+
 @op(function=False, sparse=True)
 def getitem(x: Tensor, index: Index, /) -> Tensor:
     """`x[index]`: a view for a basic index, and a copy for tensors or an int on every axis."""
@@ -32,8 +37,13 @@ def getitem(x: Tensor, index: Index, /) -> Tensor:
         return Tensor((), x.dtype) if one_element else view
     masks = sum(map(is_mask, index))
     shape = advanced_shape(x.shape, index, [1] * masks)
-    result = Unsized(len(shape), x.dtype) if masks else Tensor(shape, x.dtype)
-    return result.costs(work=_index_work(index), scratch=_index_bytes(index))
+    packed = len(shape) < 2 or _gathers_in_order(x, index)
+    if masks:
+        result: Tensor = Unsized(len(shape), x.dtype, copies=1 if packed else 2)
+    else:
+        result = Tensor(shape, x.dtype)
+    scratch = _index_bytes(index) + (0 if packed else result.nbytes)
+    return result.costs(work=_index_work(index), scratch=scratch)
 
 
 def require_storable(value: Ints, region: Ints) -> None:
@@ -66,7 +76,8 @@ def take(x: Tensor, indices: IntTensor, /, *, axis: int | None = None) -> Tensor
     """Select elements of `x` along `axis`, which only a 1-d `x` may omit."""
     axis = resolve_axis(axis, x)
     result = Tensor(x.shape[:axis] + indices.shape + x.shape[axis + 1 :], x.dtype)
-    return result.costs(scratch=_index_bytes((indices,)))
+    packing = 0 if x.contiguous or result.ndim < 2 else result.nbytes
+    return result.costs(scratch=_index_bytes((indices,)) + packing)
 
 
 @op(sparse=True)

@@ -49,7 +49,9 @@ def reduction(name: str, doc: str, gives: Callable[[DType], DType], *, identity:
     return Op(declaration, name)
 
 
-def accumulation(name: str, doc: str, gives: Callable[[DType], DType] = summed) -> Op:
+def accumulation(
+    name: str, doc: str, gives: Callable[[DType], DType] = summed, *, divides: bool = False
+) -> Op:
     """Declare a reduction whose caller may choose the dtype."""
 
     def declaration(
@@ -61,7 +63,11 @@ def accumulation(name: str, doc: str, gives: Callable[[DType], DType] = summed) 
         keepdims: bool = False,
     ) -> Tensor:
         require_assignable(x, dtype or x.dtype)
-        return Tensor(reduced_shape(x, axis, keepdims), dtype or gives(x.dtype))
+        result = Tensor(reduced_shape(x, axis, keepdims), dtype or gives(x.dtype))
+        wide = dtypes.widened(result.dtype)
+        total = wide.itemsize if divides or wide != result.dtype else 0
+        quotient = dtypes.promote(wide, dtypes.float64).itemsize if divides else 0
+        return result.costs(scratch=result.size * (total + quotient))
 
     declaration.__doc__ = doc + _AXIS
     return Op(declaration, name)
@@ -90,7 +96,7 @@ def _spread(name: str, doc: str) -> Op:
 
 sum_ = accumulation("sum", "The sum. Integers widen to 64 bits unless `dtype` is given.")
 prod = accumulation("prod", "The product. Integers widen to 64 bits unless `dtype` is given.")
-mean = accumulation("mean", "The arithmetic mean.", averaged)
+mean = accumulation("mean", "The arithmetic mean.", averaged, divides=True)
 var = _spread("var", "The variance, which is real even if `x` is complex.")
 std = _spread("std", "The standard deviation: the square root of the variance.")
 max_ = reduction("max", "The greatest element, or NaN if any is.", lambda d: d, identity=False)

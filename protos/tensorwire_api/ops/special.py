@@ -53,10 +53,17 @@ class Special(Elementwise):
         )
 
 
+class _InverseErf(Special):
+    def _result(self, operands: tuple[Tensor, ...], out: Tensor | None) -> Tensor:
+        result = super()._result(operands, out)
+        masked = operands[0].size * (dtypes.widened(self.loop(operands)[0]).itemsize + 2)
+        return result.costs(work=result.work, scratch=result.scratch + masked)
+
+
 erf = Special("erf", "The error function.")
 erfc = Special("erfc", "`1 - erf(x)`, accurate for a large `x`.")
 erfcx = Special("erfcx", "`exp(x**2) * erfc(x)`.")
-erfinv = Special("erfinv", "The inverse of `erf`.")
+erfinv = _InverseErf("erfinv", "The inverse of `erf`.")
 erfcinv = Special("erfcinv", "The inverse of `erfc`.")
 ndtr = Special("ndtr", "The standard normal distribution function.")
 log_ndtr = Special("log_ndtr", "`log(ndtr(x))`, accurate in both tails.")

@@ -127,7 +127,8 @@ class KernelPlan(Plan):
             skip = self._skip
             if self._measure is not None:
                 specs = self._sized(self._call(self._measure, values, work))
-                size = sum(spec.nbytes for spec in specs)
+                copies = max(getattr(result, "copies", 1) for result in self.call.results)
+                size = copies * sum(spec.nbytes for spec in specs)
                 account.charge(device, size)
                 held += size
                 skip, work = not size, max(work, *(extent(spec.shape) for spec in specs))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
+from tensorwire_api.checks import fits
 from tensorwire_api.declare import OPS, Call
 from tensorwire_api.ops import elementwise
 from tensorwire_api.ops.elementwise import Elementwise
@@ -28,6 +29,8 @@ def _bind(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bo
     assert isinstance(call.op, Elementwise)
     tensors = tuple(each for each in inputs if isinstance(each, Tensor))
     loop = call.op.loop(tensors)
+    if len(tensors) == 1 and loop[0] in dtypes.INEXACT and not fits(dtypes.int64, tensors[0]):
+        ufunc = partial(_of_float, ufunc)
     in_order = [each.slot for each in call.operands] == list(range(len(inputs) + bool(out)))
 
     # Giving `out` makes the result C-contiguous, and an array even if it is 0-d.
@@ -51,6 +54,10 @@ def _bind(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bo
     if not in_order:
         return Bound(in_general)
     return Bound(in_place) if out else Bound(into_new, into=ufunc)
+
+
+def _of_float(ufunc: Compute, x: int, *settings: Any, out: NDArray) -> NDArray:
+    return ufunc(float(x), *settings, out=out)  # by itself, NumPy takes a huge int for an object
 
 
 def _pow(xp: Namespace, x1: Any, x2: Any, *, out: NDArray) -> NDArray:

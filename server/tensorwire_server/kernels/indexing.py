@@ -92,6 +92,8 @@ def _scatter(xp: Namespace, x: NDArray, index: Index, value: Any) -> None:
         region = _selected_shape(xp, x, index)
         indexing.require_storable(value.shape, region)
         value = unshared(value).reshape(value.shape[max(value.ndim - len(region), 0) :])
+    elif len(index) > 1:
+        _selected_shape(xp, x, index)  # which refuses masks whose counts do not broadcast
     x[index] = value
 
 

@@ -52,7 +52,8 @@ def det(xp: Namespace, x: NDArray, /, *, result: Tensor) -> NDArray:
 
 @kernel(linalg.matrix_power, widen=dtypes.HALF)
 def matrix_power(xp: Namespace, x: NDArray, n: int, /) -> NDArray:
-    return xp.linalg.matrix_power(x, n)
+    # NumPy's own abs of `n` overflows at -2**63.
+    return xp.linalg.matrix_power(xp.linalg.inv(x) if n < 0 else x, abs(n))
 
 
 @kernel(linalg.qr, widen=dtypes.HALF)

@@ -43,6 +43,8 @@ def _find(name: str, xp: Namespace) -> Compute:
         ]
         if xp is np and name in _INCOMPLETE_BETA:
             _require_brief(values[0], values[1], out.size)
+        if xp is np and name == "erfinv":  # SciPy takes 4 us to give NaN outside the domain
+            values = [np.where(abs(x) > 1, np.nan, x) for x in values]
         return ufunc(*values, out=out)
 
     return in_one_dtype
