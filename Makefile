@@ -32,8 +32,9 @@ generate: .venv/.dev .tools/protoc/.ready
 check-generated: .venv/.dev .tools/protoc/.ready
 	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python --check
 
+# ARGS chooses rows and rounds: make bench ARGS="gelu chain --rounds 9", or ARGS=--help.
 bench: .venv/.dev
-	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 # ARRAY_API_TESTS names a checkout of data-apis/array-api-tests; see docs/conformance.md.
 conformance: .venv/.dev

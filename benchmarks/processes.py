@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -25,9 +26,17 @@ def serving(*arguments):
                     break
             else:
                 raise RuntimeError(f"{arguments} did not start:\n{''.join(said)}")
+            threading.Thread(target=_discard, args=[process.stderr], daemon=True).start()
             yield process, found[1]
         finally:
             process.kill()
+
+
+def _discard(log):
+    """A server would stall once the pipe of its log was full."""
+    with contextlib.suppress(ValueError):  # closed meanwhile
+        for _ in log:
+            pass
 
 
 def tensorwire_server(*flags, listen="127.0.0.1:0"):

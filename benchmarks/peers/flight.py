@@ -1,16 +1,22 @@
-"""Arrow Flight: `do_put` and `do_get` for data, and `do_exchange` with one message an op."""
+"""Arrow Flight: `do_put` and `do_get` for data, and `do_exchange` with one message an op.
+
+An op travels as a record batch of one row, which is the ordinary use of `do_exchange`, or as a
+message that has only metadata, which is the fastest way that we know.
+"""
 
 import itertools
 import struct
-import sys
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import flight
 
+from peers import NO_PROXY, announce
+
 OP = struct.Struct("<cqqq")  # add or read, the result, two operands
 CHUNK = 2**17  # float64 elements: 1 MiB
 SCHEMA = pa.schema([("values", pa.float64())])
+OP_SCHEMA = pa.schema([("op", pa.binary(OP.size))])
 
 
 def _batches(array):
@@ -42,7 +48,8 @@ class Server(flight.FlightServerBase):
     def do_exchange(self, context, descriptor, reader, writer):
         arrays = self.arrays
         for chunk in reader:
-            kind, result, first, second = OP.unpack(chunk.app_metadata)
+            op = chunk.app_metadata if chunk.data is None else chunk.data.column(0)[0].as_py()
+            kind, result, first, second = OP.unpack(op)
             if kind == b"+":
                 arrays[result] = arrays.pop(first) + arrays[second]
             else:
@@ -50,10 +57,18 @@ class Server(flight.FlightServerBase):
 
 
 class Client:
-    def __init__(self, address):
-        self._client = flight.connect(f"grpc://{address}")
-        self._ids, self._lengths = itertools.count(), {}
+    _ids = itertools.count()  # one series, since clients share the server's arrays
+
+    def __init__(self, address, batches=False):
+        self._client = flight.connect(f"grpc://{address}", generic_options=[NO_PROXY])
+        self._lengths = {}
         self._writer, self._reader = self._client.do_exchange(_command(b"ops"))
+        self._send = self._send_batch if batches else self._writer.write_metadata
+        if batches:
+            self._writer.begin(OP_SCHEMA)
+
+    def _send_batch(self, op):
+        self._writer.write_batch(pa.record_batch([[op]], schema=OP_SCHEMA))
 
     def upload(self, array):
         handle = next(self._ids)
@@ -71,9 +86,9 @@ class Client:
     def chain(self, x, step, count):
         for _ in range(count):
             result = next(self._ids)
-            self._writer.write_metadata(OP.pack(b"+", result, x, step))
+            self._send(OP.pack(b"+", result, x, step))
             x = result
-        self._writer.write_metadata(OP.pack(b"r", 0, x, 0))
+        self._send(OP.pack(b"r", 0, x, 0))
         return x, np.frombuffer(self._reader.read_chunk().app_metadata)
 
     def close(self):
@@ -85,5 +100,5 @@ _command = flight.FlightDescriptor.for_command
 
 if __name__ == "__main__":
     server = Server()
-    print(f"listening on 127.0.0.1:{server.port}", file=sys.stderr, flush=True)
+    announce(server.port)
     server.serve()

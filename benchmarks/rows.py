@@ -1,0 +1,156 @@
+"""The rows of the table: what is timed, who takes part, and the targets."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from contenders import (
+    DASK,
+    FLIGHT,
+    FLIGHT_BATCHES,
+    FLIGHT_METADATA,
+    GRPCIO,
+    NUMPY,
+    RPYC,
+    SHARED,
+    TENSORWIRE,
+    UNFUSED,
+)
+from trials import BULK_MIB, adds, compute, tokens, transfer
+
+# isort: split
+import heat  # `trials` has put the examples on the path
+from gpt2 import gelu
+
+
+class Ratio(NamedTuple):
+    """One of ours against a rival. A target is the least speed-up, or else the most time."""
+
+    rival: str
+    speed: float | None = None
+    time: float | None = None
+    ours: str = TENSORWIRE
+
+
+class Row(NamedTuple):
+    key: str
+    title: str
+    unit: str
+    trial: Callable
+    contenders: tuple[str, ...] = (TENSORWIRE, UNFUSED, NUMPY)
+    ratios: tuple[Ratio, ...] = (Ratio(NUMPY),)
+    delayed: bool = False
+
+
+def _normal(*arrays):
+    """Inputs, from a shape and a dtype for each."""
+    return lambda rng: [(4 * rng.standard_normal(s, np.float32)).astype(d) for s, d in arrays]
+
+
+def _heat(n, steps):
+    return compute(lambda xp, u: heat.cool(u, steps), lambda _: [heat.hot_plate(np, n - 2)], steps)
+
+
+def _adam(xp, weights, gradient, mean, square):
+    mean *= 0.9
+    mean += 0.1 * gradient
+    square *= square
+    square += 0.001 * gradient * gradient
+    weights -= 0.01 * mean / (xp.sqrt(square) + 1e-8)
+    return weights
+
+
+def _softmax(xp, x):
+    x = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
+    return x / xp.sum(x, axis=-1, keepdims=True)
+
+
+def _expression(key, title, work, *arrays, moving=False):
+    return Row(key, title, "ms", compute(work, _normal(*arrays), moving=moving))
+
+
+def _transfer(direction):
+    ratios = Ratio(FLIGHT, speed=0.8), Ratio(FLIGHT, speed=1.8, ours=SHARED)
+    names, title = (TENSORWIRE, SHARED, FLIGHT, RPYC, DASK), f"{BULK_MIB} MiB {direction}"
+    return Row(direction, title, "MiB/s", transfer(direction), names, ratios)
+
+
+def _delayed(row, **changes):
+    plain = {
+        "key": f"{row.key}+10ms",
+        "title": f"{row.title}, 10 ms away",
+        "contenders": tuple(name for name in row.contenders if name != UNFUSED),
+        "ratios": tuple(Ratio(each.rival) for each in row.ratios),
+    }
+    return row._replace(**plain | changes, delayed=True)
+
+
+_16M, _8M, _SQUARE = (2**24, "float32"), (2**23, "float32"), ((4096, 4096), "float32")
+_CALLERS = TENSORWIRE, FLIGHT_BATCHES, FLIGHT_METADATA, RPYC, DASK
+
+_SMALL_HEAT = Row(
+    "heat-small", "heat step, 128 x 128", "us", _heat(128, 1000), ratios=(Ratio(NUMPY, time=1.5),)
+)
+_GPT2 = Row("gpt2", "distilgpt2, a token", "ms", tokens, ratios=(Ratio(NUMPY, time=1.1),))
+_CHAIN = Row(
+    "chain",
+    "chain of tiny ops",
+    "ops/s",
+    adds({None: 5000, TENSORWIRE: 50_000, NUMPY: 50_000, DASK: 100}, reads=False),
+    (*_CALLERS, NUMPY),
+    (Ratio(FLIGHT_BATCHES, speed=5), Ratio(FLIGHT_METADATA, speed=5), Ratio(NUMPY)),
+)
+_READ = Row(
+    "read",
+    "one op and a read",
+    "us",
+    adds({None: 500, DASK: 20}, reads=True),
+    (*_CALLERS, GRPCIO),
+    (Ratio(GRPCIO, time=1.5), Ratio(FLIGHT_METADATA), Ratio(RPYC)),
+)
+
+ROWS = [
+    _expression("gelu", "GELU, 16M float32", gelu, _16M)._replace(ratios=(Ratio(NUMPY, speed=2),)),
+    Row("heat", "heat step, 4096 x 4096", "ms", _heat(4096, 3), ratios=(Ratio(NUMPY, speed=2),)),
+    _SMALL_HEAT,
+    _GPT2,
+    _CHAIN,
+    _READ,
+    _transfer("up"),
+    _transfer("down"),
+    _expression(
+        "mixed",
+        "int16, float32 and float64 mixed, 8M",
+        lambda xp, a, b, c: (a * b + 1) * c - a / 3,
+        (2**23, "int16"),
+        _8M,
+        (2**23, "float64"),
+    ),
+    _expression(
+        "broadcast",
+        "distances by broadcasting, 4096 x 4096",
+        lambda xp, a, b: xp.sqrt((a[:, None] - a) ** 2 + (b[:, None] - b) ** 2),
+        *[(4096, "float32")] * 2,
+    ),
+    _expression(
+        "where",
+        "Huber loss with where, 16M",
+        lambda xp, x: xp.where(xp.abs(x) < 1, 0.5 * x * x, xp.abs(x) - 0.5),
+        _16M,
+    ),
+    _expression("in-place", "optimizer step in place, 8M", _adam, *[_8M] * 4),
+    _expression("softmax", "softmax, 4096 x 4096", _softmax, _SQUARE),
+    _expression("matmul", "matmul, 2048 x 2048", lambda xp, x: x @ x, ((2048, 2048), "float32")),
+    _expression("moving", "upload, one op, download, 16M", lambda xp, x: x + 1, _16M, moving=True),
+    Row(
+        "solver",
+        "conjugate gradients, 32 x 32, a read an iteration",
+        "ms",
+        compute(lambda xp: heat.steady_state(xp, 32), lambda _: []),
+    ),
+    _delayed(_SMALL_HEAT),
+    _delayed(_GPT2),
+    _delayed(_CHAIN),
+    _delayed(_READ, trial=adds({None: 15}, reads=True), unit="ms"),
+]
