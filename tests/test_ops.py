@@ -105,3 +105,10 @@ def test_every_op_has_samples():
 @pytest.mark.parametrize(("dtype", "step"), [("float16", 2**-10), ("bfloat16", 2**-7)])
 def test_nextafter_takes_one_step_of_a_16_bit_float(session, dtype, step):
     assert float(tw.nextafter(tw.ones((), dtype=dtype), 2)) == 1 + step
+
+
+@pytest.mark.parametrize("name", ["isnan", "isinf", "isfinite", "signbit"])
+def test_a_test_of_floats_can_write_into_a_strided_view(session, name):
+    x, out = np.tile([np.nan, -1, np.inf], 99), tw.zeros(2 * 297, dtype=bool)
+    find(name)(x, out=out[::2])
+    np.testing.assert_array_equal(out.numpy().reshape(-1, 2).T, [getattr(np, name)(x), x < -9])

@@ -42,6 +42,7 @@ class Settings:
     session_grace: float
     max_sessions: int
     no_host_staging: bool
+    no_fusion: bool
     data_dir: Path | None
     token_file: Path | None
     tls_cert: Path | None
@@ -61,7 +62,9 @@ class Server:
         if not settings.insecure:
             security.require_safe(settings.listen)
         devices = backends.open_devices(settings.device, settings.memory_limit)
-        self._engine = Engine(devices, host_staging=not settings.no_host_staging)
+        self._engine = Engine(
+            devices, host_staging=not settings.no_host_staging, fusion=not settings.no_fusion
+        )
         self._engine.on_device_lost = self.stop
         self._stops: queue.SimpleQueue[errors.Error] = queue.SimpleQueue()
         registry = Registry(

@@ -16,6 +16,7 @@ from tensorwire_server.backends.base import Device
 from tensorwire_server.executor.kernel_plan import KernelPlan
 from tensorwire_server.executor.memory_plans import MEMORY_PLANS
 from tensorwire_server.executor.plans import Context, Plan, ViewPlan
+from tensorwire_server.fusion.recipes import recipe_for
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.copies import Copies
 from tensorwire_server.memory.storage import Handle, Storage, StoredError
@@ -27,7 +28,10 @@ log = logging.getLogger(__name__)
 class Engine:
     """Plans calls and makes tensors. Methods that touch tensors need the caller to hold `turns`."""
 
-    def __init__(self, devices: Sequence[Device], *, host_staging: bool = True) -> None:
+    def __init__(
+        self, devices: Sequence[Device], *, host_staging: bool = True, fusion: bool = True
+    ) -> None:
+        self._fusion = fusion
         self.devices = {device.name: device for device in devices}
         self.turns = Turns()
         self.copies = Copies(self.turns, host_staging=host_staging)
@@ -59,7 +63,9 @@ class Engine:
             return MEMORY_PLANS[call.op](call, device, self._context)
         if call.write is None and all(isinstance(result, View) for result in call.results):
             return ViewPlan(call, device, self._context)
-        return KernelPlan(call, device, self._context)
+        plan = KernelPlan(call, device, self._context)
+        plan.recipe = recipe_for(call, device, self.intern) if self._fusion else None
+        return plan
 
     def create(self, account: Account, spec: Tensor, data: bytes | memoryview) -> Handle:
         """A new tensor from all of its bytes."""

@@ -41,6 +41,7 @@ class KernelPlan(Plan):
         self._scratch = 0 if self._skip else call.scratch + bound.scratch
         self._small = self._work <= _SMALL_WORK and self._scratch <= MIB
         self._quick = self._small and self._single and not (self._unsized or self._skip)
+        self.only_reads = self._quick and self.written is None
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.
@@ -82,7 +83,7 @@ class KernelPlan(Plan):
         for slot in self._tensors:
             if slot != self.written and slot not in self._reads:
                 operands[slot].storage.check()
-        with Claim(self.context.turns, reads, target and target.storage):
+        with Claim(self.context.turns, reads, *([target.storage] if target else ())):
             for handle in reads:
                 handle.storage.check()
             values = [None if type(value) is Handle else value for value in operands]

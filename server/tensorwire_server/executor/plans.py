@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 from tensorwire_api.declare import Call
 from tensorwire_api.spec import Interner, Tensor, View
 from tensorwire_server.backends.base import Device
+from tensorwire_server.fusion.recipes import Recipe
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.copies import Copies
 from tensorwire_server.memory.storage import Handle
@@ -35,6 +36,10 @@ class Plan(ABC):
         self.call, self.device, self.context = call, device, context
         self.specs = [context.intern(result, device) for result in call.results]
         self.written = None if call.write is None else slot_of(call.write.target)
+        self.recipe: Recipe | None = None
+        """Set if a session may defer the call, and fuse it with others."""
+        self.only_reads = False
+        """Whether, on operands that are at home, it reads them at once and changes nothing."""
 
     @abstractmethod
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:

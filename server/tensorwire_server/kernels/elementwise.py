@@ -16,9 +16,12 @@ from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.kernels.registry import BINDERS, Bound, kernel, substitute, widening
 from tensorwire_server.kernels.scalars import as_element
 
+UFUNCS: dict[Elementwise, Callable[[Namespace], Compute]] = {}
+
 
 def ufunc_kernel(op: Elementwise, find: Callable[[Namespace], Compute]) -> None:
     """Register, for a namespace, where to find a function `f(*arguments, out=array)`."""
+    UFUNCS[op] = find
     BINDERS[op, None] = partial(_bind, find)
 
 
@@ -102,6 +105,19 @@ def _round(xp: Namespace, x: Any, decimals: int, *, out: NDArray) -> NDArray:
     return out
 
 
+def _into_packed(name: str, xp: Namespace) -> Compute:
+    """NumPy's vector code for these tests scatters its results wrongly into a strided `out`."""
+    ufunc = getattr(xp, name)
+
+    def test(x: Any, *, out: NDArray) -> NDArray:
+        if out.flags.c_contiguous:
+            return ufunc(x, out=out)
+        out[...] = ufunc(x)
+        return out
+
+    return test
+
+
 def _by_name(name: str, xp: Namespace) -> Compute:
     found: Compute = getattr(xp, name)
     return found
@@ -110,6 +126,8 @@ def _by_name(name: str, xp: Namespace) -> Compute:
 for _op in OPS.values():
     if isinstance(_op, Elementwise) and _op.name in vars(np):
         ufunc_kernel(_op, partial(_by_name, _op.like.__name__))
+for _op in elementwise.isnan, elementwise.isinf, elementwise.isfinite, elementwise.signbit:
+    ufunc_kernel(_op, partial(_into_packed, _op.name))
 ufunc_kernel(elementwise.pow_, lambda xp: partial(_pow, xp))
 ufunc_kernel(elementwise.clip, lambda xp: partial(_clip, xp))
 ufunc_kernel(elementwise.round_, lambda xp: partial(_round, xp))

@@ -7,9 +7,18 @@ nobody can deadlock. It waits only for earlier claims that conflict with it.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Protocol
 
-from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_api.spec import Tensor
+from tensorwire_server.memory.storage import Storage
 from tensorwire_server.memory.turns import Turns
+
+
+class _Tensor(Protocol):
+    @property
+    def storage(self) -> Storage: ...
+    @property
+    def spec(self) -> Tensor: ...
 
 
 class Claim:
@@ -17,9 +26,7 @@ class Claim:
 
     __slots__ = ("_changes", "_exclusive", "_turns")
 
-    def __init__(
-        self, turns: Turns, used: Iterable[Handle], changed: Storage | None = None
-    ) -> None:
+    def __init__(self, turns: Turns, used: Iterable[_Tensor], *changed: Storage) -> None:
         self._turns = turns
         self._changes = changed
         self._exclusive: dict[Storage, bool] = {}
@@ -27,11 +34,11 @@ class Claim:
             storage = handle.storage
             # Reading a stale copy fills it, and an earlier writer may be about to make it stale.
             may_fill = not storage.current & handle.spec.device.bit or any(
-                earlier._changes is storage for earlier in storage.claims
+                storage in earlier._changes for earlier in storage.claims
             )
             self._exclusive[storage] = may_fill or self._exclusive.get(storage, False)
-        if changed is not None:
-            self._exclusive[changed] = True
+        for storage in changed:
+            self._exclusive[storage] = True
 
     def __enter__(self) -> None:
         contended = False

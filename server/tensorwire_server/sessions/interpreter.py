@@ -15,6 +15,8 @@ from tensorwire_api import dtypes, errors, limits, templates
 from tensorwire_api.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server.executor import Engine, Plan
+from tensorwire_server.executor.plans import ViewPlan
+from tensorwire_server.fusion.chain import Chain
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Failure, Handle, Snapshot, Storage, StoredError
 from tensorwire_server.sessions.messages import read_spec
@@ -23,6 +25,7 @@ from tensorwire_server.sessions.records import Key, Template
 _PLAN_WORDS = 50_000  # the plan cache is emptied when its keys and results add up to this
 _UNREPORTED = 1024
 _SPARES = 16
+_CHAIN_CONSTANT_BYTES = 65_536  # a larger one may be copied outside the lock
 _TURN_SECONDS = 0.001
 
 
@@ -44,6 +47,8 @@ class Interpreter:
         self._plans: dict[Key, Plan] = {}
         self._plan_words = 0
         self._counted = 0
+        self._chain = Chain(engine.turns, account, self._store_deferred)
+        self._latest: tuple[int, Plan] | None = None
 
     def apply(self, batch: pb.Batch) -> None:
         """Define the batch's templates and run its records."""
@@ -58,11 +63,13 @@ class Interpreter:
         self._account.drop_spares(room=_SPARES)
         try:
             self._run(iter(batch.code[:]), iter(batch.constants))
+            self._chain.flush()
         except StopIteration:
             raise errors.InvalidValueError(
                 "batch {sequence} ends in the middle of a record", sequence=batch.sequence
             ) from None
         finally:
+            self._chain.abandon()
             self._account.drop_spares(room=0)
             self._recount()
 
@@ -118,7 +125,7 @@ class Interpreter:
         account, turns = self._account, self._engine.turns
         spares, waiting, turn_ends = account.spares, turns.waiting, 0.0
         room = limits.TENSORS.value - (account.tensors - self._counted) - len(snapshots)
-        ops_left = limits.BATCH_OPS.value
+        ops_left, deferred = limits.BATCH_OPS.value, self._chain.held
         for word in words:
             if word < 0:
                 handle = tensors.pop(-word, None)
@@ -144,10 +151,12 @@ class Interpreter:
             if ops_left < 0:
                 limits.BATCH_OPS.check(limits.BATCH_OPS.value + 1)
             if waiting and time.monotonic() > turn_ends:
+                self._chain.flush()
                 turns.give_way()
                 turn_ends = time.monotonic() + _TURN_SECONDS
-            if self.held_up is not None:
-                self.held_up()
+            if (held_up := self.held_up) is not None:
+                self._chain.flush()
+                held_up()
             self.outcome = plan = None
             site = next(words)
             template = known.get(word)
@@ -170,8 +179,12 @@ class Interpreter:
                 plan = plans.get(key) or self._plan(template, key, operands)
                 if len(tensors) >= room and template.results:
                     limits.TENSORS.check(limits.TENSORS.value + template.results)
-                results = plan.run(operands, account)
+                if deferred or plan.recipe:
+                    results = self._run_beside_chain(plan, operands, site)
+                else:
+                    results = plan.run(operands, account)
             except Exception as exception:  # noqa: BLE001 (every failure is stored)
+                self._chain.flush()
                 self.outcome = self._failure_of(exception, site, plan, operands)
                 results = self._store(self.outcome, template, plan, operands)
                 self._require_within_reason(len(tensors) - room)
@@ -179,6 +192,25 @@ class Interpreter:
                 tensors[id_] = results[0]
             elif ids:
                 tensors.update(zip(ids, results, strict=True))
+
+    def _run_beside_chain(self, plan: Plan, operands: Sequence[Any], site: int) -> Sequence[Handle]:
+        """Add an op to the chain; or run it, after the chain if that could make a difference."""
+        chain = self._chain
+        self._latest = site, plan
+        if plan.recipe is not None:
+            results = chain.add(plan.recipe, operands, plan.run, self._latest)
+            if results is not None:
+                return results
+        elif type(plan) is not ViewPlan:
+            if not (plan.only_reads and chain.is_apart_from(operands, plan.device)):
+                chain.flush()
+        return plan.run(operands, self._account)
+
+    def _store_deferred(self, exception: Exception, storage: Storage, op: tuple[int, Plan]) -> None:
+        failure = self._failure_of(exception, *op, ())
+        storage.mark(storage.failure or failure)
+        if op is self._latest:
+            self.outcome = failure
 
     def _free_snapshot(self, id_: int) -> None:
         if id_ not in self.snapshots:
@@ -219,6 +251,8 @@ class Interpreter:
 
     def _constant(self, site: int, id_: int, contents: pb.Contents, has_room: bool) -> None:
         self.require_new(id_)
+        if contents.ByteSize() > _CHAIN_CONSTANT_BYTES:
+            self._chain.flush()
         spec = None
         try:
             spec = read_spec(self._engine, contents.dtype, contents.shape, contents.device)

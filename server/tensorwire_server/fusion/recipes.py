@@ -1,0 +1,135 @@
+"""Which calls can join a chain, and what each adds to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tensorwire_api import dtypes
+from tensorwire_api.declare import Call
+from tensorwire_api.dtypes import DType
+from tensorwire_api.index import basic_view, is_basic
+from tensorwire_api.ops import creation, elementwise, indexing, searching
+from tensorwire_api.spec import Interner, Scalar, Tensor
+from tensorwire_server.backends.base import Compute, Device, Namespace, NDArray
+from tensorwire_server.fusion import runners
+from tensorwire_server.fusion.program import Operation
+from tensorwire_server.kernels.elementwise import UFUNCS
+from tensorwire_server.kernels.scalars import as_element
+
+LEAST_SIZE = 2**18
+"""Elements. A smaller op runs from the cache already, and planning costs more than it saves."""
+
+# These look at all of an operand before they start, and may then refuse it.
+_MAY_FAIL = ("special.betainc", "special.fdtr", "special.fdtrc")
+_EXACT = ("add", "subtract", "multiply", "divide", "negative", "abs", "sqrt", "where", "astype")
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """A call, as a chain sees it."""
+
+    operations: tuple[Operation, ...]
+    """The first takes the inputs. A second, if there is one, casts its result for the target."""
+    inputs: tuple[int, ...]
+    """Slots of the call's operands."""
+    spec: Tensor
+    """The new result, or the region that is written."""
+    target: int | None = None
+    """The slot of the tensor that is written."""
+    offset: int = 0
+    """Where the region starts in that tensor."""
+
+
+def recipe_for(call: Call, device: Device, intern: Interner) -> Recipe | None:
+    """None if the call is small, is not elementwise, or could fail."""
+    if len(call.outputs) != 1 or call.outputs[0].size < LEAST_SIZE:
+        return None
+    result = call.outputs[0]
+    too_large = call.work > device.work_limit or result.nbytes > device.limit
+    if too_large or any(t.slot is None or t.dtype == dtypes.bfloat16 for t in call.operands):
+        return None
+    found = _first_operation(call, device.xp)
+    if found is None or dtypes.bfloat16 in (result.dtype, found[0].gives):
+        return None
+    first, inputs = found
+    if device.kind == "cpu" and _depends_on_layout(first, call):
+        return None
+    operations = [first]
+    if first.gives != result.dtype:
+        operations.append(_cast(first.gives, result.dtype))
+    if not all(runners.supports(operation, device) for operation in operations):
+        return None
+    slots = tuple(each.slot for each in inputs if each.slot is not None)
+    if call.write is None:
+        return Recipe(tuple(operations), slots, intern(result, device))
+    target = call.write.target
+    region = basic_view(target, call.arguments["index"] if call.op is indexing.setitem else ())
+    return Recipe(tuple(operations), slots, intern(region, device), target.slot, region.offset)
+
+
+def _first_operation(call: Call, xp: Namespace) -> tuple[Operation, Sequence[Tensor]] | None:
+    op, arguments, gives = call.op, call.arguments, call.outputs[0].dtype
+    if op in (creation.astype, creation.copy):
+        return _cast(arguments["x"].dtype, gives), [arguments["x"]]
+    if op is indexing.setitem:
+        value = arguments["value"]
+        plain = is_basic(arguments["index"]) and value.ndim <= call.outputs[0].ndim
+        return (_cast(value.dtype, gives), [value]) if plain and call.reads else None
+    if op is searching.where:
+        chosen = Operation("where", (dtypes.bool_, gives, gives), gives, partial(_where, xp))
+        return chosen, call.operands
+    if not isinstance(op, elementwise.Elementwise) or op.name in _MAY_FAIL:
+        return None
+    *given, _ = arguments.values()
+    inputs = tuple(each for each in given if isinstance(each, Tensor))
+    *takes, gives = op.loop(inputs)
+    # An exponent in a tensor can be refused, and NumPy takes short cuts that depend on its layout.
+    if op is elementwise.pow_ and not isinstance(inputs[1], Scalar):
+        return None
+    if not all(map(_fits, inputs, takes)):
+        return None
+    name, function = op.name, UFUNCS[op](xp)
+    if len(inputs) < len(given):
+        settings = tuple(... if isinstance(each, Tensor) else each for each in given)
+        name, function = f"{name}{settings}", partial(_with_settings, function, settings)
+    return Operation(name, tuple(takes), gives, function), inputs
+
+
+def _depends_on_layout(operation: Operation, call: Call) -> bool:
+    """For some strides NumPy leaves its vector code for the C library, which rounds otherwise."""
+    if operation.name in _EXACT or operation.gives not in dtypes.INEXACT:
+        return False
+    if operation.gives == dtypes.float16:
+        return not all(each.contiguous for each in call.operands)
+    return any(stride < 0 for each in call.operands for stride in each.strides)
+
+
+def _fits(operand: Tensor, dtype: DType) -> bool:
+    if isinstance(operand, Scalar) and type(operand.value) is int and dtype.kind in "iu":
+        return bool(np.iinfo(dtype).min <= operand.value <= np.iinfo(dtype).max)
+    return True
+
+
+def _cast(source: DType, target: DType) -> Operation:
+    return Operation("astype", (source,), target, _assign)
+
+
+def _assign(x: NDArray, *, out: NDArray) -> None:
+    out[...] = x
+
+
+def _where(xp: Namespace, condition: Any, x1: Any, x2: Any, *, out: NDArray) -> None:
+    x1, x2 = (xp.asarray(as_element(x, out.dtype), out.dtype) for x in (x1, x2))
+    out[...] = xp.where(condition, x1, x2)
+
+
+def _with_settings(
+    function: Compute, settings: Sequence[Any], *operands: Any, out: NDArray
+) -> None:
+    given = iter(operands)
+    function(*(next(given) if each is ... else each for each in settings), out=out)
