@@ -41,7 +41,7 @@ class KernelPlan(Plan):
         self._scratch = 0 if self._skip else call.scratch + bound.scratch
         self._small = self._work <= _SMALL_WORK and self._scratch <= MIB
         self._quick = self._small and self._single and not (self._unsized or self._skip)
-        self.only_reads = self._quick and self.written is None
+        self.trifling = self._quick and self.written is None and call.results[0].size == 1
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.

@@ -38,8 +38,8 @@ class Plan(ABC):
         self.written = None if call.write is None else slot_of(call.write.target)
         self.recipe: Recipe | None = None
         """Set if a session may defer the call, and fuse it with others."""
-        self.only_reads = False
-        """Whether, on operands that are at home, it reads them at once and changes nothing."""
+        self.trifling = False
+        """Whether, from operands that are at home, it just makes one number, and at once."""
 
     @abstractmethod
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:

@@ -2,7 +2,7 @@
 
 A chain lives inside one batch, and its owner holds the server's lock from the first `add` to the
 `flush`. The owner also flushes before anything that could see the difference: any op but a view or
-a small one on other tensors, letting go of the lock, and the end of the batch.
+one that makes a single number, letting go of the lock, and the end of the batch.
 
 An op joins only if one pass can do it: it has the chain's shape, and each storage that the chain
 writes is used through one view alone, so that no element depends on any other. The chain holds one

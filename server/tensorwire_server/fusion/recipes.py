@@ -61,6 +61,8 @@ def recipe_for(call: Call, device: Device, intern: Interner) -> Recipe | None:
         return None
     operations = [first]
     if first.gives != result.dtype:
+        if first.name not in _EXACT:  # some kernels would round only once, straight into `out`
+            return None
         operations.append(_cast(first.gives, result.dtype))
     if not all(runners.supports(operation, device) for operation in operations):
         return None

@@ -25,7 +25,6 @@ from tensorwire_server.sessions.records import Key, Template
 _PLAN_WORDS = 50_000  # the plan cache is emptied when its keys and results add up to this
 _UNREPORTED = 1024
 _SPARES = 16
-_CHAIN_CONSTANT_BYTES = 65_536  # a larger one may be copied outside the lock
 _TURN_SECONDS = 0.001
 
 
@@ -202,7 +201,7 @@ class Interpreter:
             if results is not None:
                 return results
         elif type(plan) is not ViewPlan:
-            if not (plan.only_reads and chain.is_apart_from(operands, plan.device)):
+            if not (plan.trifling and chain.is_apart_from(operands, plan.device)):
                 chain.flush()
         return plan.run(operands, self._account)
 
@@ -251,7 +250,7 @@ class Interpreter:
 
     def _constant(self, site: int, id_: int, contents: pb.Contents, has_room: bool) -> None:
         self.require_new(id_)
-        if contents.ByteSize() > _CHAIN_CONSTANT_BYTES:
+        if any(length != 1 for length in contents.shape):  # but a NumPy scalar can pass
             self._chain.flush()
         spec = None
         try:
