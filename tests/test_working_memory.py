@@ -34,7 +34,7 @@ CALLS = [
     ("isin", {"x1": X, "x2": INDICES}),
     ("searchsorted", {"x1": ROW, "x2": X}),
     ("take_along_axis", {"x": X, "indices": INDICES, "axis": 0}),
-    *[(name, {"x": X, "axis": ()}) for name in ("sum", "mean")],
+    *[(name, {"x": X, "axis": ()}) for name in ("sum", "mean", "max", "any", "var")],
     ("take", {"x": X, "indices": FIRSTS, "axis": 1}),
     ("where", {"condition": X, "x1": X, "x2": 0.5}),
     ("where", {"condition": X, "x1": X, "x2": INDICES}),

@@ -37,13 +37,19 @@ def averaged(dtype: DType) -> DType:
     return dtype if dtype in dtypes.INEXACT else dtypes.float64
 
 
+def _packing_bytes(x: Tensor, result: Tensor) -> int:
+    """NumPy lays out a reduction's result as `x` is laid out, so it may need one more copy."""
+    return 0 if x.contiguous or result.ndim < 2 else result.nbytes
+
+
 def reduction(name: str, doc: str, gives: Callable[[DType], DType], *, identity: bool = True) -> Op:
     """Declare a reduction whose result's dtype follows from its operand's."""
 
     def declaration(
         x: Tensor, /, *, axis: IntOrInts | None = None, keepdims: bool = False
     ) -> Tensor:
-        return Tensor(reduced_shape(x, axis, keepdims, identity=identity), gives(x.dtype))
+        result = Tensor(reduced_shape(x, axis, keepdims, identity=identity), gives(x.dtype))
+        return result.costs(scratch=_packing_bytes(x, result))
 
     declaration.__doc__ = doc + _AXIS
     return Op(declaration, name)
@@ -67,7 +73,7 @@ def accumulation(
         wide = dtypes.widened(result.dtype)
         total = wide.itemsize if divides or wide != result.dtype else 0
         quotient = dtypes.promote(wide, dtypes.float64).itemsize if divides else 0
-        return result.costs(scratch=result.size * (total + quotient))
+        return result.costs(scratch=result.size * (total + quotient) + _packing_bytes(x, result))
 
     declaration.__doc__ = doc + _AXIS
     return Op(declaration, name)
@@ -88,7 +94,7 @@ def _spread(name: str, doc: str) -> Op:
         require_assignable(x, deviations.dtype)
         result = Tensor(reduced_shape(x, axis, keepdims), dtypes.real_part(deviations.dtype))
         itemsize = dtypes.widened(deviations.dtype).itemsize
-        return result.costs(work=4 * x.size, scratch=(x.size + 2 * result.size) * itemsize)
+        return result.costs(work=4 * x.size, scratch=(x.size + 3 * result.size) * itemsize)
 
     declaration.__doc__ = doc + _CORRECTION + _AXIS
     return Op(declaration, name)

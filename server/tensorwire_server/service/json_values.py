@@ -61,20 +61,39 @@ def lost_digits(number: float) -> InvalidValueError:
     )
 
 
-def _flatten(values: Value) -> tuple[Ints, list[Number]]:
+def _first_shape(values: Value) -> Ints:
+    """The shape of nested values, if they are not ragged, from the first item at each depth."""
     shape: list[int] = []
-    level, count = [values], 0
-    while any(item.HasField("list_value") for item in level):
-        limits.DIMENSIONS.check(len(shape) + 1)
-        lengths = {len(v.list_value.values) if v.HasField("list_value") else None for v in level}
-        length = lengths.pop()
-        if lengths or length is None:
-            raise ShapeError("`values` is ragged at depth {depth}", depth=len(shape))
-        shape.append(length)
-        count += len(level) * length
+    count = 0
+    while values.HasField("list_value"):
+        items = values.list_value.values
+        shape.append(len(items))
+        count += math.prod(shape)
+        limits.DIMENSIONS.check(len(shape))
         limits.JSON_VALUES.check(count, "send `data`, or use the streaming RPC Upload")
-        level = [item for parent in level for item in parent.list_value.values]
-    return tuple(shape), [read_number(item) for item in level]
+        if not items:
+            break
+        values = items[0]
+    return tuple(shape)
+
+
+def _flatten(values: Value) -> tuple[Ints, list[Number]]:
+    shape = _first_shape(values)
+    numbers: list[Number] = []
+
+    # Depth first: holding a Python object for every item of a level takes far more time and memory.
+    def collect(item: Value, depth: int) -> None:
+        is_list = item.HasField("list_value")
+        if depth == len(shape) and not is_list:
+            numbers.append(read_number(item))
+        elif is_list and shape[depth : depth + 1] == (len(items := item.list_value.values),):
+            for each in items:
+                collect(each, depth + 1)
+        else:
+            raise ShapeError("`values` is ragged at depth {depth}", depth=depth)
+
+    collect(values, 0)
+    return shape, numbers
 
 
 def to_array(values: Value, dtype: DType | None) -> NDArray[Any]:
