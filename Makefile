@@ -28,6 +28,7 @@ lint: .venv/.dev
 
 generate: .venv/.dev .tools/protoc/.ready
 	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python
+	$(BIN)/python tools/surface.py
 
 check-generated: .venv/.dev .tools/protoc/.ready
 	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python --check

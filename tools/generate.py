@@ -111,7 +111,7 @@ def reference() -> dict[Path, str]:
     for namespace, ops in _by_namespace().items():
         lines += ["", f"## {namespace}"]
         for op in ops:
-            marks = ["*waits*"] * op.waits + ["*a method in the SDK*"] * (not op.function)
+            marks = ["*waits*"] * op.waits + ["*spelt otherwise in the SDK*"] * (not op.function)
             defaults = [
                 f"`{p.name}={p.default!r}`"
                 for p in op.signature.parameters.values()

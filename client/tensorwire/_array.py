@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from tensorwire import _iteration, _printing
 from tensorwire._device import Device
-from tensorwire._dispatch import call
+from tensorwire._dispatch import call, quick_operator
 from tensorwire._downloads import CopyNeededError, admit, into
 from tensorwire._methods import Methods, require_cast, require_choice, xp
 from tensorwire._numpy_functions import array_function
@@ -40,18 +40,18 @@ def _has_its_own_say(other: Any) -> bool:
 
 def _forward(op: Op) -> _Operator:
     def method(self: Array, other: Any) -> Any:
-        if type(other) is not Array and type(other) is not float and _has_its_own_say(other):
+        if type(other) is not Array and _has_its_own_say(other):
             return NotImplemented
         return call(Array, op, (self, other))
 
-    return method
+    return quick_operator(op, method)
 
 
 def _reflected(op: Op) -> _Operator:
     def method(self: Array, other: Any) -> Any:
         return call(Array, op, (other, self))
 
-    return method
+    return quick_operator(op, method, reflected=True)
 
 
 def _in_place(op: Op) -> _Operator:

@@ -8,19 +8,20 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorwire import _arguments, _sites
+from tensorwire import _arguments
 from tensorwire._arguments import UnusualError, flatten_index, flatten_operand, setting_key
 from tensorwire._connect import default_session
 from tensorwire._device import Device
 from tensorwire._downloads import into, store
 from tensorwire._queue import NAMED_WRITE
 from tensorwire._session import Session
+from tensorwire._sites import here
 from tensorwire._tensors import H, Handle, spec_in, upload
 from tensorwire_api import dtypes, errors, limits, templates
 from tensorwire_api.argtypes import Role
@@ -28,6 +29,7 @@ from tensorwire_api.declare import Call, Op
 from tensorwire_api.ops import creation, manipulation
 from tensorwire_api.signature import Parameter
 from tensorwire_api.spec import Tensor, View
+from tensorwire_api.templates import float_to_word
 
 _PLAN_WORDS = 50_000  # the cache is emptied when its keys and results add up to this
 _SETTING, _TEXT, _DEVICE, _INDEX = Role.SETTING, Role.TEXT, Role.DEVICE, Role.INDEX
@@ -64,7 +66,7 @@ def call(
         parameters = arranged
         values = (*values, *named.values()) if named else values
         key.append(parameters)
-    record: list[Any] = [None, _sites.here()]
+    record: list[Any] = [None, here(3)]
     operands: list[Any] = []
     session = None
     try:
@@ -107,6 +109,43 @@ def call(
     if queue.ops >= queue.due:
         session._link.nudge(session._timeout)
     return result
+
+
+def quick_operator(
+    op: Op, general: Callable[[H, Any], Any], *, reflected: bool = False
+) -> Callable[[H, Any], H]:
+    """An operator that does in line what `call` would for an array and another, or a float.
+
+    That is most ops of most programs, and takes half the time. The rest go to `general`.
+    """
+
+    def method(self: H, other: Any) -> Any:
+        kind = type(self)
+        if not kind._placed:
+            return general(self, other)
+        spec = self._spec
+        if type(other) is float:
+            theirs, word = float, float_to_word(other)
+        elif type(other) is kind:
+            theirs, word = other._spec, other._id  # type: ignore[assignment]
+        else:
+            return general(self, other)
+        session = spec.device.session
+        plan = session._plans.get((op, theirs, spec) if reflected else (op, spec, theirs))
+        if plan is None or not plan.plain:
+            return general(self, other)
+        queue, id_ = session._queue, session._next_id()
+        if reflected:
+            queue.records.append([plan.template, here(2), word, self._id, id_])
+        else:
+            queue.records.append([plan.template, here(2), self._id, word, id_])
+        result = kind(id_, plan.specs[0])
+        queue.ops += 1
+        if queue.ops >= queue.due:
+            session._link.nudge(session._timeout)
+        return result
+
+    return method
 
 
 def _queue_other(

@@ -17,10 +17,10 @@ _bases: dict[str, int] = {}
 _lock = threading.RLock()
 
 
-def here() -> int:
-    """The site of the nearest caller outside this package. Two of its frames lie in between."""
+def here(depth: int = 3) -> int:
+    """The site of the nearest caller outside this package, at least `depth` frames up."""
     try:
-        frame: FrameType | None = sys._getframe(3)
+        frame: FrameType | None = sys._getframe(depth)
     except ValueError:  # called straight from C, as by a thread's target
         return 0
     while frame is not None:

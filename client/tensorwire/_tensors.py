@@ -30,6 +30,8 @@ class Handle:
     """
 
     __slots__ = ("__weakref__", "_id", "_named", "_spec")
+    _placed = True
+    """False in a subclass whose values are not on a server yet."""
 
     def __init__(self, id_: int, spec: Tensor) -> None:
         self._named: list[bool] | None = None

@@ -37,6 +37,7 @@ class Unpickled(Array):
     """An `Array` that is not on a server yet. Its shape, dtype and values need no session."""
 
     __slots__ = ()
+    _placed = False
 
     _id, _spec, _named = _slot("_id"), _slot("_spec"), _slot("_named")
     shape, dtype, ndim, size = map(_from_host, ("shape", "dtype", "ndim", "size"))

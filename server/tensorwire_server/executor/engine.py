@@ -13,6 +13,7 @@ from tensorwire_api.argtypes import device_name
 from tensorwire_api.declare import OPS, Call, Op
 from tensorwire_api.spec import Interner, Tensor, View
 from tensorwire_server.backends.base import Device
+from tensorwire_server.executor.assign_plan import AssignPlan
 from tensorwire_server.executor.kernel_plan import KernelPlan
 from tensorwire_server.executor.memory_plans import MEMORY_PLANS
 from tensorwire_server.executor.plans import Context, Plan, ViewPlan
@@ -63,7 +64,7 @@ class Engine:
             return MEMORY_PLANS[call.op](call, device, self._context)
         if call.write is None and all(isinstance(result, View) for result in call.results):
             return ViewPlan(call, device, self._context)
-        plan = KernelPlan(call, device, self._context)
+        plan = (AssignPlan if AssignPlan.suits(call) else KernelPlan)(call, device, self._context)
         plan.recipe = recipe_for(call, device, self.intern) if self._fusion else None
         return plan
 

@@ -1,0 +1,54 @@
+"""The public surface, a fact a line. A line that has been released must stay true for ever.
+
+python tools/surface.py    adds what is new to tests/surface.txt, and never removes a line
+"""
+
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+import tensorwire
+from tensorwire_api.errors import BY_REASON
+from tensorwire_api.ops import OPS
+from tensorwire_api.signature import REQUIRED
+from tensorwire_api.v1 import service_pb2, session_pb2, tensor_pb2
+from tensorwire_server.cli import serve
+
+RECORD = Path(__file__).resolve().parent.parent / "tests/surface.txt"
+
+
+def _names(prefix: str, owner: object) -> Iterator[str]:
+    for name in (name for name in dir(owner) if not name.startswith("_")):
+        yield f"sdk {prefix}.{name}"
+        value = inspect.getattr_static(owner, name)
+        submodule = isinstance(value, ModuleType) and value.__name__ == f"{prefix}.{name}"
+        if submodule or (name in ("Array", "Session") and owner is tensorwire):
+            yield from _names(f"{prefix}.{name}", value)
+
+
+def facts() -> set[str]:
+    """Ops with their parameters, messages with their fields, flags, errors and SDK names."""
+    found = set(_names("tensorwire", tensorwire))
+    for op in OPS.values():
+        for place, each in enumerate(op.signature.parameters.values()):
+            default = "" if each.default is REQUIRED else f"={each.default!r}"
+            found.add(f"op {op.name} {'*' if each.keyword_only else place} {each.name}{default}")
+    for file in (module.DESCRIPTOR for module in (service_pb2, session_pb2, tensor_pb2)):
+        for message in file.message_types_by_name.values():
+            found |= {f"field {message.name}.{f.name} {f.number} {f.type}" for f in message.fields}
+        for service in file.services_by_name.values():
+            found |= {
+                f"rpc {m.name} {m.input_type.name} {m.output_type.name}" for m in service.methods
+            }
+    found |= {f"flag {p.opts[0]}" for p in serve.params if not getattr(p, "hidden", False)}
+    return found | {f"error {reason} {kind.__name__}" for reason, kind in BY_REASON.items()}
+
+
+def recorded() -> set[str]:
+    """What the record holds."""
+    return set(RECORD.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(recorded() | facts())))
