@@ -21,10 +21,11 @@ from tensorwire_server.backends.base import Compute, NDArray
 from tensorwire_server.fusion.program import Program, Runner
 
 _TILE_BYTES = 256 * KIB  # of the widest value; a smaller tile is mostly handing over the GIL
+_BUFFER_ITEMS = 1024  # NumPy copies strided rows that are shorter than its buffer, by default 8192
 _TILES_A_TURN = 16  # so that two threads seldom fault on one huge page
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _HELPERS = min(_CORES, 8) - 1  # more would only queue for the GIL
-_pool = ThreadPoolExecutor(max(_HELPERS, 1), "tile", functools.partial(np.seterr, all="ignore"))
+_pool = ThreadPoolExecutor(max(_HELPERS, 1), "tile")
 
 
 @functools.lru_cache(maxsize=256)
@@ -94,9 +95,11 @@ class _Tiled:
                 if not helper.cancel():  # which it does if other sessions have kept the pool busy
                     helper.result()
 
+    @np.errstate(all="ignore")  # which also puts the buffer size back afterwards
     def _work(
         self, wholes: list[NDArray], scalars: Sequence[Number], turns: Iterator[list[Any]]
     ) -> None:
+        np.setbufsize(_BUFFER_ITEMS)
         memory = [np.empty(self._tile, dtype) for dtype in self._registers]
         shape, rest = None, []
         for turn in turns:
