@@ -97,7 +97,7 @@ _CHAIN = Row(
     "chain",
     "chain of tiny ops",
     "ops/s",
-    adds({None: 5000, TENSORWIRE: 50_000, NUMPY: 50_000, DASK: 100}, reads=False),
+    adds({None: 20_000, DASK: 100}, reads=False),
     (*_CALLERS, NUMPY),
     (Ratio(FLIGHT_BATCHES, speed=5), Ratio(FLIGHT_METADATA, speed=5), Ratio(NUMPY)),
 )

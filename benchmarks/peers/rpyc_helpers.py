@@ -13,7 +13,10 @@ from rpyc.utils.server import ThreadedServer
 from peers import announce
 
 CHUNK = 2**17  # float64 elements: 1 MiB
-WINDOW = 256  # calls in flight; with no bound, both ends would block on full sockets
+WINDOW = 1024  # calls in flight; with no bound, both ends would block on full sockets
+
+
+rpyc.SocketStream.MAX_IO_CHUNK = 2**21  # with its 64 KB, sending a chunk copies it many times
 
 
 def _tune(connection):

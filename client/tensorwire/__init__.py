@@ -29,5 +29,7 @@ from tensorwire._functions import synchronize as synchronize
 from tensorwire._generated.main import *  # noqa: F403
 from tensorwire._numpy_math import *  # noqa: F403
 from tensorwire._numpy_names import *  # noqa: F403
+from tensorwire._reads import read as read
+from tensorwire._reads import read_async as read_async
 from tensorwire._session import Session as Session
 from tensorwire._standard import *  # noqa: F403

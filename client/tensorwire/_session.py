@@ -14,7 +14,7 @@ import grpc
 
 from tensorwire import _sites
 from tensorwire._device import Device, DeviceInfo
-from tensorwire._pending import Pending, in_thread
+from tensorwire._pending import Pending, Worker, in_thread
 from tensorwire._transport.channel import Channel, File
 from tensorwire._transport.link import Link
 from tensorwire._transport.private_server import PrivateServer
@@ -63,6 +63,7 @@ class Session:
         self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False
         self._channel = channel
+        self._reader = Worker()  # finishes the futures of `read_async`
         may_return = private.is_running if private else lambda: True
         # With no plans, every op takes the slow path, which is where a dead session is noticed.
         self._link = Link(self._channel, self._plans.clear, may_return)
@@ -134,6 +135,7 @@ class Session:
         if self._closed or self._forked:
             return
         try:
+            self._reader.finish()
             dead = self._link.failure is not None
             if not dead or (self._link.lost_work and not self._failure_reported):
                 self._ask(synchronize={})

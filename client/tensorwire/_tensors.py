@@ -97,17 +97,24 @@ def download(handle: Handle) -> NDArray[Any]:
     spec = handle._spec
     session: Session = spec.device.session
     if spec.nbytes <= limits.INLINE_BYTES.value:
-        contents = _checked(spec, session._ask(read=pb.Read(id=handle._id)))
-        array = np.frombuffer(contents.data, spec.dtype).reshape(spec.shape).copy()
+        return values_of(spec, session._ask(read=pb.Read(id=handle._id)).tensors[0], 0)
+    snapshot = session._next_id()
+    taken = session._send(read=pb.Read(id=handle._id, snapshot=snapshot))
+    try:
+        return values_of(spec, session._wait(taken).tensors[0], snapshot)
+    finally:
+        session._queue.free(snapshot)
+
+
+def values_of(spec: Tensor, contents: pb.Contents, snapshot: int) -> NDArray[Any]:
+    """The values that a read has given: in `contents`, or else in the snapshot with that id."""
+    session: Session = spec.device.session
+    _require_agreement(spec, contents)
+    if snapshot:
+        array = _host_array(spec)
+        session._transfer(transfers.download, snapshot, array)
     else:
-        snapshot = session._next_id()
-        taken = session._send(read=pb.Read(id=handle._id, snapshot=snapshot))
-        try:
-            _checked(spec, session._wait(taken))
-            array = _host_array(spec)
-            session._transfer(transfers.download, snapshot, array)
-        finally:
-            session._queue.free(snapshot)
+        array = np.frombuffer(contents.data, spec.dtype).reshape(spec.shape).copy()
     session._downloaded += spec.nbytes
     return array
 
@@ -121,12 +128,10 @@ def _host_array(spec: Tensor) -> NDArray[Any]:
         ) from None
 
 
-def _checked(spec: Tensor, reply: pb.Reply) -> pb.Contents:
-    contents = reply.tensors[0]
+def _require_agreement(spec: Tensor, contents: pb.Contents) -> None:
     if contents.dtype != dtypes.name(spec.dtype) or tuple(contents.shape) != spec.shape:
         raise errors.UnknownError(
             "the client inferred {inferred}, the server has {found}; their versions may differ",
             inferred=f"{spec.dtype} {spec.shape}",
             found=f"{contents.dtype} {tuple(contents.shape)}",
         )
-    return contents

@@ -39,7 +39,11 @@ TEMPLATES = Limit("templates of a session", 4096)
 TEMPLATE_BYTES = Limit("bytes of a session's templates", 4 * MIB)
 BATCH_WORDS = Limit("words of a batch", 262_144)
 BATCH_OPS = Limit("ops of a batch", 4096)
+READS = Limit("reads of one request", 4096)
 UNACKNOWLEDGED = Limit("unacknowledged batches", 16)
 INLINE_BYTES = Limit("bytes of a tensor sent inline", MIB)
 REQUEST_BYTES = Limit("bytes of a request", 16 * MIB)
 REPLY_BYTES = Limit("bytes of a reply", 4 * MIB - 1)  # what a default gRPC client accepts
+
+DESCRIPTION_BYTES = KIB
+"""What each tensor of a reply counts for beside its bytes, which is more than it can take."""

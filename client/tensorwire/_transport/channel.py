@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import grpc
 
+from tensorwire._transport.shared import SharedMemory
 from tensorwire_api import errors, limits, status
 from tensorwire_api.addresses import KEEPALIVE, Address
 
@@ -78,6 +79,7 @@ class Channel:
 
     def __init__(self, address: Address, credentials: Credentials) -> None:
         self.address = address
+        self.shared = SharedMemory(local=address.port is None)
         self._header = credentials.header()
         tls = credentials.tls(address.tls)
         self.encrypted = tls is not None
@@ -107,3 +109,4 @@ class Channel:
     def close(self) -> None:
         """Cancel every call, and disconnect."""
         self._channel.close()
+        self.shared.close()

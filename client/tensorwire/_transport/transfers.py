@@ -2,11 +2,12 @@
 
 Both can be tried again after a broken connection: an upload fills its tensor at most once, and a
 download reads a snapshot. Both run in a thread of their own, and stop at the next chunk once
-`unwanted` is no longer empty.
+`unwanted` is no longer empty. They go through shared memory where they can, and else through gRPC.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from tensorwire._transport.channel import Channel
 from tensorwire._transport.progress import Progress
-from tensorwire_api import bulk
+from tensorwire_api import bulk, errors
 from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.dtypes import DType
 from tensorwire_api.v1 import service_pb2 as pb
@@ -30,34 +31,48 @@ def upload(
 ) -> None:
     """Fill an uninitialized tensor from an array of any layout and byte order."""
 
-    def messages() -> Iterator[bytes]:
-        yield pb.UploadRequest(session_tensor=place).SerializeToString()
+    def chunks() -> Iterator[memoryview]:
         for block in blocks(array.shape, dtype.itemsize):
             if unwanted:
-                return
-            data = as_bytes(np.asarray(array[block], dtype, order="C"))
-            yield bulk.frame(data)
+                return  # and the server refuses the upload as incomplete
+            yield (data := as_bytes(np.asarray(array[block], dtype, order="C")))
             progress.add(len(data))
 
-    with Progress("upload", array.size * dtype.itemsize) as progress:
-        channel.start("stream_unary", "Upload")(messages()).result()
+    with (
+        Progress("upload", array.size * dtype.itemsize) as progress,
+        channel.shared.transfer(channel.start, pb.SharedRequest(upload=place)) as ring,
+    ):
+        if ring is not None:
+            ring.send(chunks())
+        else:
+            header = pb.UploadRequest(session_tensor=place).SerializeToString()
+            messages = itertools.chain([header], map(bulk.frame, chunks()))
+            channel.start("stream_unary", "Upload")(messages).result()
 
 
 def download(
     channel: Channel, place: pb.SessionTensor, unwanted: list[bool], array: NDArray[Any]
 ) -> None:
     """Fill a C-contiguous array from a snapshot."""
-    request = pb.DownloadRequest(session_tensor=place).SerializeToString()
-    call = channel.start("unary_stream", "Download")(request)
-    try:
-        target = as_bytes(array)
-        chunks = (bulk.unframe(message, pb.DownloadResponse) for message in call)
-        next(chunks, None)  # the header, which the reply to the read has given already
+    target = np.asarray(as_bytes(array))
+
+    def fill(chunks: Iterator[Any]) -> None:
         with Progress("download", len(target)) as progress:
             for offset, data in bulk.placed(chunks, len(target)):
                 if unwanted:
-                    return
-                target[offset : offset + len(data)] = data
+                    raise errors.IncompleteTransferError("the download was cancelled")
+                target[offset : offset + len(data)] = np.asarray(data)  # without the GIL
                 progress.add(len(data))
+
+    with channel.shared.transfer(channel.start, pb.SharedRequest(download=place)) as ring:
+        if ring is not None:
+            fill(ring.receive())
+            return
+    request = pb.DownloadRequest(session_tensor=place).SerializeToString()
+    call = channel.start("unary_stream", "Download")(request)
+    try:
+        chunks = (bulk.unframe(message, pb.DownloadResponse) for message in call)
+        next(chunks, None)  # the header, which the reply to the read has given already
+        fill(chunks)
     finally:
         call.cancel()

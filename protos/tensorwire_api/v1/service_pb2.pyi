@@ -174,6 +174,38 @@ class DownloadResponse(_message.Message):
     tensor: _tensor_pb2.Tensor
     def __init__(self, data: _Optional[bytes] = ..., tensor: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
+class SharedRequest(_message.Message):
+    __slots__ = ("upload", "download", "slot")
+    UPLOAD_FIELD_NUMBER: _ClassVar[int]
+    DOWNLOAD_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    upload: SessionTensor
+    download: SessionTensor
+    slot: int
+    def __init__(self, upload: _Optional[_Union[SessionTensor, _Mapping]] = ..., download: _Optional[_Union[SessionTensor, _Mapping]] = ..., slot: _Optional[int] = ...) -> None: ...
+
+class SharedResponse(_message.Message):
+    __slots__ = ("ring", "slot")
+    RING_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    ring: Ring
+    slot: int
+    def __init__(self, ring: _Optional[_Union[Ring, _Mapping]] = ..., slot: _Optional[int] = ...) -> None: ...
+
+class Ring(_message.Message):
+    __slots__ = ("name", "process", "file", "slots", "slot_bytes")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PROCESS_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    SLOTS_FIELD_NUMBER: _ClassVar[int]
+    SLOT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    process: int
+    file: int
+    slots: int
+    slot_bytes: int
+    def __init__(self, name: _Optional[str] = ..., process: _Optional[int] = ..., file: _Optional[int] = ..., slots: _Optional[int] = ..., slot_bytes: _Optional[int] = ...) -> None: ...
+
 class CloseSessionRequest(_message.Message):
     __slots__ = ("session",)
     SESSION_FIELD_NUMBER: _ClassVar[int]

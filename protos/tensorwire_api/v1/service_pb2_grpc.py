@@ -82,6 +82,11 @@ class TensorServiceStub(object):
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.DownloadRequest.SerializeToString,
                 response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DownloadResponse.FromString,
                 )
+        self.SharedTransfer = channel.stream_stream(
+                '/tensorwire.v1.TensorService/SharedTransfer',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.SharedRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.SharedResponse.FromString,
+                )
         self.Session = channel.stream_stream(
                 '/tensorwire.v1.TensorService/Session',
                 request_serializer=tensorwire__api_dot_v1_dot_session__pb2.SessionRequest.SerializeToString,
@@ -189,6 +194,14 @@ class TensorServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SharedTransfer(self, request_iterator, context):
+        """Upload or Download for a session's tensor, with the bytes in shared memory. If the server has
+        none to offer, as it never has except over a unix socket, the call ends with no message.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Session(self, request_iterator, context):
         """The ordered stream of a session; see session.proto.
         """
@@ -270,6 +283,11 @@ def add_TensorServiceServicer_to_server(servicer, server):
                     servicer.Download,
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DownloadRequest.FromString,
                     response_serializer=tensorwire__api_dot_v1_dot_service__pb2.DownloadResponse.SerializeToString,
+            ),
+            'SharedTransfer': grpc.stream_stream_rpc_method_handler(
+                    servicer.SharedTransfer,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.SharedRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.SharedResponse.SerializeToString,
             ),
             'Session': grpc.stream_stream_rpc_method_handler(
                     servicer.Session,
@@ -510,6 +528,23 @@ class TensorService(object):
         return grpc.experimental.unary_stream(request, target, '/tensorwire.v1.TensorService/Download',
             tensorwire__api_dot_v1_dot_service__pb2.DownloadRequest.SerializeToString,
             tensorwire__api_dot_v1_dot_service__pb2.DownloadResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SharedTransfer(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/tensorwire.v1.TensorService/SharedTransfer',
+            tensorwire__api_dot_v1_dot_service__pb2.SharedRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.SharedResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

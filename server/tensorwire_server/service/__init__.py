@@ -35,6 +35,7 @@ def handler(engine: Engine, registry: Registry, calls: Calls) -> grpc.GenericRpc
         "ListDevices": named.list_devices,
         "Upload": transfers.upload,
         "Download": transfers.download,
+        "SharedTransfer": transfers.shared,
         "Session": streams.session,
         "CloseSession": streams.close,
     }

@@ -111,7 +111,7 @@ class Calls:
         It returns the reply, or sends its replies itself and returns None.
         """
         parse = message_factory.GetMessageClass(method.input_type).FromString
-        streaming = method.name in ("Upload", "Session")
+        streaming = method.name in ("Upload", "SharedTransfer", "Session")
 
         def behave(request: Any, context: grpc.ServicerContext, send: Any) -> None:
             rpc = Rpc(context, send)

@@ -1,4 +1,4 @@
-"""Upload and Download. Bytes move a chunk at a time, outside the server's lock."""
+"""Upload, Download and SharedTransfer. Bytes move a chunk at a time, outside the server's lock."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 from tensorwire_api import bulk, errors
 from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.limits import Limit
+from tensorwire_api.ring import End
 from tensorwire_api.spec import Tensor
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import tensor_pb2
@@ -16,6 +17,7 @@ from tensorwire_server.executor import Engine
 from tensorwire_server.memory.claims import Claim
 from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.service.calls import Rpc, parsed
+from tensorwire_server.service.rings import Ring, Rings
 from tensorwire_server.sessions.messages import describe, read_spec
 from tensorwire_server.sessions.registry import Registry
 
@@ -27,6 +29,7 @@ class Transfers:
 
     def __init__(self, engine: Engine, registry: Registry) -> None:
         self._engine, self._registry = engine, registry
+        self._rings = Rings()
 
     def upload(self, rpc: Rpc, messages: Iterator[bytes]) -> tensor_pb2.Tensor:
         """Receive a tensor into new memory, and only then put it in its place."""
@@ -53,9 +56,34 @@ class Transfers:
                 header = describe(request.name, handle.spec, handle.storage)
         try:
             rpc.send(pb.DownloadResponse(tensor=header))
-            self._send(rpc, snapshot)
+            for chunk in _chunks(rpc, snapshot):
+                rpc.send(bulk.frame(chunk))
         finally:
             with self._engine.turns:
+                snapshot.drop()
+
+    def shared(self, rpc: Rpc, messages: Iterator[bytes]) -> None:
+        """An upload or a download through the session's ring, if it can have one."""
+        requests = (parsed(pb.SharedRequest.FromString, message) for message in messages)
+        header = next(requests, pb.SharedRequest())
+        kind = header.WhichOneof("kind")
+        if kind not in ("upload", "download"):
+            raise errors.InvalidValueError("a shared transfer starts with `upload` or `download`")
+        place = header.upload if kind == "upload" else header.download
+        session = self._registry.find(rpc.identity, place.session)
+        if not rpc.context.peer().startswith("unix:"):
+            return
+        with self._engine.turns, self._rings.lend(session) as ring:
+            if ring is None:
+                return
+            if kind == "upload":
+                self._upload_to_session(rpc, place, _received(rpc, ring, requests))
+                return
+            snapshot = session.snapshot(place.id)
+            try:
+                chunks = _chunks(rpc, snapshot)
+                self._engine.turns.outside(lambda: _offer(rpc, ring, requests).send(chunks))
+            finally:
                 snapshot.drop()
 
     def _upload_named(self, rpc: Rpc, header: pb.NewTensor, chunks: Chunks) -> tensor_pb2.Tensor:
@@ -92,11 +120,22 @@ class Transfers:
             self._engine.turns.outside(fill)
         return buffer
 
-    @staticmethod
-    def _send(rpc: Rpc, snapshot: Snapshot) -> None:
-        spec = snapshot.spec
-        Limit("elements of one download", spec.device.work_limit).check(spec.size)
-        for block in blocks(spec.shape, spec.dtype.itemsize):
-            if not rpc.active:
-                return
-            rpc.send(bulk.frame(as_bytes(spec.device.fetch(snapshot.array[block]))))
+
+def _chunks(rpc: Rpc, snapshot: Snapshot) -> Iterator[memoryview]:
+    spec = snapshot.spec
+    Limit("elements of one download", spec.device.work_limit).check(spec.size)
+    for block in blocks(spec.shape, spec.dtype.itemsize):
+        if not rpc.active:
+            return
+        yield as_bytes(spec.device.fetch(snapshot.array[block]))
+
+
+def _offer(rpc: Rpc, ring: Ring, requests: Iterator[pb.SharedRequest]) -> End:
+    rpc.send(pb.SharedResponse(ring=ring.description))
+    heard = (request.slot for request in requests)
+    return End(ring.slots, lambda size: rpc.send(pb.SharedResponse(slot=size)), heard)
+
+
+def _received(rpc: Rpc, ring: Ring, requests: Iterator[pb.SharedRequest]) -> Chunks:
+    """The ring is offered only when a chunk is wanted: not if an earlier try filled the tensor."""
+    yield from _offer(rpc, ring, requests).receive()

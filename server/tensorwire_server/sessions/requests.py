@@ -26,9 +26,7 @@ class Requests:
         kind = batch.WhichOneof("request")
         if kind is None:
             return reply
-        bound = batch.read.snapshot or batch.lookup.id
-        if bound or kind == "lookup":
-            self._state.require_new(bound)
+        bound = self._new_ids(batch, kind)
         try:
             getattr(self, f"_{kind}")(getattr(batch, kind), reply)
         except Exception as exception:  # noqa: BLE001 (every failure is answered)
@@ -39,9 +37,35 @@ class Requests:
             self._state.unreported.pop(failure, None)
             reply.error.CopyFrom(status.to_status(failure.error))
             reply.site = failure.site if failure.session == self._session else 0
-            if bound:
-                self._state.tensors[bound] = self._state.failed(failure)
+            reply.ClearField("tensors")
+            for id_ in bound:
+                if id_ not in self._state.snapshots:
+                    self._state.tensors[id_] = self._state.failed(failure)
         return reply
+
+    def _new_ids(self, batch: pb.Batch, kind: str) -> list[int]:
+        """The ids that the request binds, whether or not it fails."""
+        if kind == "read_several":
+            limits.READS.check(len(batch.read_several.reads))
+            ids = [each.snapshot for each in batch.read_several.reads if each.snapshot]
+            if len(set(ids)) < len(ids):
+                raise errors.AlreadyExistsError("a request gives one id to two of its snapshots")
+        elif kind == "lookup":
+            ids = [batch.lookup.id]
+        else:
+            ids = [batch.read.snapshot] if batch.read.snapshot else []
+        for id_ in ids:
+            self._state.require_new(id_)
+        return ids
+
+    def _read_several(self, request: pb.ReadSeveral, reply: pb.Reply) -> None:
+        size = 0
+        for each in request.reads:
+            handle = self._state.find(each.id)
+            handle.storage.check()
+            size += limits.DESCRIPTION_BYTES + (0 if each.snapshot else handle.spec.nbytes)
+            limits.REPLY_BYTES.check(size, "ask for fewer tensors at once")
+            self._read(each, reply)
 
     def _read(self, request: pb.Read, reply: pb.Reply) -> None:
         handle = self._state.find(request.id)

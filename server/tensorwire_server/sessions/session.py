@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import secrets
 import threading
+from collections.abc import Callable
 
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
@@ -33,11 +34,13 @@ class Session:
     def __init__(self, engine: Engine, identity: Identity) -> None:
         self.id = secrets.token_urlsafe(24)
         self.identity = identity
+        self.on_close: set[Callable[[Session], None]] = set()
+        """Called with the lock held."""
         self._engine = engine
         self._state = Interpreter(engine, identity.account, self.id)
         self._requests = Requests(engine, identity, self._state, self.id)
         self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
-        self._running = self._closed = False
+        self._running = self.closed = False
         self._may_go_on = threading.Event()
         self._applied = 0
         self._kept: dict[int, bytes] = {}
@@ -69,7 +72,7 @@ class Session:
                 self._applied += 1
             finally:
                 self._running = False
-                if self._closed:
+                if self.closed:
                     self._state.clear()
         return pb.SessionResponse(reply=reply).SerializeToString()
 
@@ -96,10 +99,12 @@ class Session:
 
     def close(self) -> None:
         """Free the tensors: now, or as soon as the op that is running ends. This takes the lock."""
-        self._closed = True
+        self.closed = True
         self._state.held_up = self._require_open
         self._may_go_on.set()
         with self._engine.turns:
+            while self.on_close:
+                self.on_close.pop()(self)
             if not self._running:
                 self._state.clear()
 
@@ -108,5 +113,5 @@ class Session:
         self._require_open()
 
     def _require_open(self) -> None:
-        if self._closed:
+        if self.closed:
             raise lost()
