@@ -75,10 +75,10 @@ def test_a_stored_error_is_raised_with_its_line_and_leaves_no_snapshot(session, 
 
 
 def test_a_second_error_is_still_to_be_reported(session):
-    first, second = failed(1), tw.linalg.inv(tw.zeros((2, 2)))
+    first, second = failed(1), tw.uninitialized(1) + 1
     with pytest.raises(errors.IndexOutOfRangeError):
         tw.read(first, second)
-    with pytest.raises(errors.LinAlgError):
+    with pytest.raises(errors.UninitializedMemoryError):
         tw.synchronize()
 
 

@@ -127,8 +127,8 @@ class Calls:
                 if reply is not None:
                     rpc.send(reply)
                 rpc.finish()
-            except grpc.RpcError:
-                pass  # the caller has gone
+            except grpc.RpcError as gone:  # the caller has left
+                gone.__traceback__ = None  # gRPC keeps it in a cycle, with a transfer's memory
             except Exception as exception:  # noqa: BLE001 (every failure becomes a status)
                 rpc.finish(self._explain(exception))
             finally:
