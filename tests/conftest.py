@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 import tensorwire as tw
-from harness import Server, cpus
+from harness import DEVICES, Server, cpus, on_the_double
 
 pytest.register_assert_rewrite("op_samples")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -17,6 +17,50 @@ for name in [name for name in os.environ if name.startswith("TENSORWIRE_")]:
     del os.environ[name]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run the CUDA tests on real GPUs")
+
+
+@pytest.fixture(scope="session")
+def start_cuda_server(pytestconfig):
+    """Starts a server on the double of CuPy, or with --gpu on CuPy itself."""
+    pytest.importorskip("cupy")
+    prelude = "" if pytestconfig.getoption("gpu") else on_the_double()
+
+    @contextlib.contextmanager
+    def start(*flags):
+        server = Server(*flags, prelude=prelude)
+        try:
+            yield server
+        finally:
+            server.stop()
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def cuda_devices(pytestconfig):
+    gpus = pytest.importorskip("cupy").cuda.runtime.getDeviceCount
+    lone = pytestconfig.getoption("gpu") and gpus() == 1
+    return ["cuda:0", "cpu:1" if lone else "cuda:1", "cpu:0"]
+
+
+@pytest.fixture(scope="session")
+def cuda_server(start_cuda_server, cuda_devices):
+    with start_cuda_server("--device", ",".join(cuda_devices)) as server:
+        yield server
+
+
+@pytest.fixture
+def on_cuda(cuda_server, cuda_devices):
+    """The `server` of a test that is marked `cuda`."""
+    before, DEVICES[:] = DEVICES.copy(), cuda_devices
+    logged = len(cuda_server.log)
+    yield cuda_server
+    print(cuda_server.log[logged:])  # which pytest shows if the test failed
+    DEVICES[:] = before
+
+
 @pytest.fixture(scope="session")
 def shared_server():
     server = Server(*cpus(3))
@@ -25,8 +69,10 @@ def shared_server():
 
 
 @pytest.fixture
-def server(shared_server):
-    """A server with three CPU devices, which every test must leave as empty as it found it."""
+def server(request):
+    """A server with three devices, which every test must leave as empty as it found it."""
+    cuda = request.node.get_closest_marker("cuda")
+    shared_server = request.getfixturevalue("on_cuda" if cuda else "shared_server")
     yield shared_server
     while page := shared_server.call("ListTensors").get("tensors"):
         for tensor in page:

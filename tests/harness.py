@@ -21,6 +21,16 @@ from tensorwire_api.v1 import service_pb2, service_pb2_grpc
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 2**20
 METHODS = service_pb2.DESCRIPTOR.services_by_name["TensorService"].methods_by_name
+#: The three devices of the `server` fixture. The CUDA tests change them.
+DEVICES = ["cpu:0", "cpu:1", "cpu:2"]
+
+
+def on_the_double(**options):
+    """A prelude after which the server has two fake GPUs. See `cupy_double`."""
+    folder = str(ROOT / "tests")
+    return (
+        f"__import__('sys').path.append({folder!r})\n__import__('cupy_double').install(**{options})"
+    )
 
 
 def cpus(count):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorwire as tw
-from harness import MIB
+from harness import DEVICES, MIB
 from tensorwire import errors
 
 
@@ -24,19 +24,19 @@ def copies(server, x):
 
 def test_a_read_adds_a_copy_and_a_write_leaves_one_current(server, session):
     x = tw.zeros(4)
-    y = x.sync("cpu:1")
-    assert copies(server, x) == {"cpu:0": True, "cpu:1": True}
+    y = x.sync(DEVICES[1])
+    assert copies(server, x) == {DEVICES[0]: True, DEVICES[1]: True}
     y[0] = 1
-    assert copies(server, x) == {"cpu:0": False, "cpu:1": True}
+    assert copies(server, x) == {DEVICES[0]: False, DEVICES[1]: True}
     assert used(session) == [32, 32, 0]
     assert values(x) == [1, 0, 0, 0]
-    assert copies(server, x) == {"cpu:0": True, "cpu:1": True}
+    assert copies(server, x) == {DEVICES[0]: True, DEVICES[1]: True}
 
 
 @pytest.mark.parametrize("size", [4, MIB])
 def test_a_partial_write_keeps_what_another_device_wrote(session, size):
     x = tw.zeros(size)
-    y = x.sync("cpu:1")
+    y = x.sync(DEVICES[1])
     x[0] = 1
     y[1] = 2
     x[2:3] += 3
@@ -45,15 +45,17 @@ def test_a_partial_write_keeps_what_another_device_wrote(session, size):
 
 def test_to_device_gives_an_independent_copy(server, session):
     x = tw.arange(4)
-    y = x[::-1].to_device("cpu:2")
+    y = x[::-1].to_device(DEVICES[2])
     y[0] = 9
-    assert (values(x), values(y), y.device.name) == ([0, 1, 2, 3], [9, 2, 1, 0], "cpu:2")
-    assert copies(server, x) == {"cpu:0": True}
+    assert (values(x), values(y), y.device.name) == ([0, 1, 2, 3], [9, 2, 1, 0], DEVICES[2])
+    assert copies(server, x) == {DEVICES[0]: True}
 
 
 def test_operands_on_two_devices_are_an_error_that_names_both(session):
-    with pytest.raises(errors.DeviceMismatchError, match="add: operands are on cpu:0 and cpu:1"):
-        tw.ones(1) + tw.ones(1, device="cpu:1")
+    with pytest.raises(
+        errors.DeviceMismatchError, match=f"add: operands are on {DEVICES[0]} and {DEVICES[1]}"
+    ):
+        tw.ones(1) + tw.ones(1, device=DEVICES[1])
 
 
 def test_an_uninitialized_tensor_has_no_memory_until_it_is_overwritten_whole(session):
@@ -69,11 +71,11 @@ def test_an_uninitialized_tensor_has_no_memory_until_it_is_overwritten_whole(ses
 
 def test_discarding_the_last_copy_leaves_the_tensor_uninitialized(session):
     x = tw.ones(2)
-    x.sync("cpu:1")
-    x.release("cpu:0")
+    x.sync(DEVICES[1])
+    x.release(DEVICES[0])
     assert (used(session), values(x)) == ([0, 16, 0], [1, 1])
     x += 1
-    x.release("cpu:0", discard=True)
+    x.release(DEVICES[0], discard=True)
     with pytest.raises(errors.UninitializedMemoryError):
         values(x)
     tw.add(tw.ones(2), 4, out=x)
@@ -132,7 +134,7 @@ def test_a_freed_result_is_reused_only_when_nothing_else_holds_it(session):
     one, kept = tw.ones(4), []
     for step in range(50):
         x = one * float(step)
-        kept.append([x[1:], x.sync("cpu:1"), None][step % 3])
+        kept.append([x[1:], x.sync(DEVICES[1]), None][step % 3])
     for step, x in enumerate(kept):
         assert x is None or set(values(x)) == {step}
 

@@ -18,10 +18,10 @@ from hypothesis.stateful import (
 )
 
 import tensorwire as tw
+from harness import DEVICES
 from tensorwire import errors
 
-DEVICES = ["cpu:0", "cpu:1", "cpu:2"]
-devices, picks = st.sampled_from(DEVICES), st.integers(0, 5)
+devices, picks = st.integers(0, 2).map(DEVICES.__getitem__), st.integers(0, 5)
 shapes = st.sampled_from([(), (6,), (2, 3), (4, 1, 3), (300, 300)])  # the last runs unlocked
 
 

@@ -66,9 +66,14 @@ def assert_agrees(actual, expected, tolerance):
 
 @pytest.mark.parametrize("name", sorted(SAMPLES))
 def test_an_op_agrees_with_its_oracle(session, name):
+    compare(name, SAMPLES[name].dtypes)
+
+
+def compare(name, over, agrees=assert_agrees):
+    """Run an op's samples in these dtypes."""
     entry, compared = SAMPLES[name], 0
     function = entry.function or find(name)
-    for dtype in entry.dtypes:
+    for dtype in over:
         for arguments, settings in entry.generate(Make(dtype, name)):
             try:
                 try:
@@ -81,7 +86,7 @@ def test_an_op_agrees_with_its_oracle(session, name):
                     found = function(*mapped(place, arguments), **mapped(place, settings))
                     results = found if isinstance(found, tuple | list) else [found]
                     for actual, wanted in zip(results, expected, strict=True):
-                        assert_agrees(actual, wanted, entry.tolerance)
+                        agrees(actual, wanted, entry.tolerance)
                         compared += 1
             except BaseException as error:
                 error.add_note(f"{name} in {dtype}, called with {arguments} and {settings}")

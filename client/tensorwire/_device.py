@@ -40,6 +40,8 @@ class DeviceInfo(Device):
     """Bytes that all users' tensors hold."""
     memory_total: int
     """The most that they may hold."""
+    memory_cached: int
+    """Bytes that a GPU keeps from freed tensors for reuse. It gives them up when it must."""
     model: str
     compute_capability: str | None
     multiprocessors: int | None

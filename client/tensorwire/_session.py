@@ -100,6 +100,7 @@ class Session:
                 each.name,
                 each.memory_used,
                 each.memory_total,
+                each.memory_cached,
                 each.model,
                 each.compute_capability or None,
                 each.multiprocessors or None,

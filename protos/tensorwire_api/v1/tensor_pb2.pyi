@@ -31,7 +31,7 @@ class Copy(_message.Message):
     def __init__(self, device: _Optional[str] = ..., current: bool = ...) -> None: ...
 
 class Device(_message.Message):
-    __slots__ = ("name", "memory_used", "memory_total", "model", "compute_capability", "multiprocessors", "core_clock_khz", "memory_clock_khz", "ecc", "board_group")
+    __slots__ = ("name", "memory_used", "memory_total", "model", "compute_capability", "multiprocessors", "core_clock_khz", "memory_clock_khz", "ecc", "board_group", "memory_cached")
     NAME_FIELD_NUMBER: _ClassVar[int]
     MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
     MEMORY_TOTAL_FIELD_NUMBER: _ClassVar[int]
@@ -42,6 +42,7 @@ class Device(_message.Message):
     MEMORY_CLOCK_KHZ_FIELD_NUMBER: _ClassVar[int]
     ECC_FIELD_NUMBER: _ClassVar[int]
     BOARD_GROUP_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_CACHED_FIELD_NUMBER: _ClassVar[int]
     name: str
     memory_used: int
     memory_total: int
@@ -52,7 +53,8 @@ class Device(_message.Message):
     memory_clock_khz: int
     ecc: bool
     board_group: int
-    def __init__(self, name: _Optional[str] = ..., memory_used: _Optional[int] = ..., memory_total: _Optional[int] = ..., model: _Optional[str] = ..., compute_capability: _Optional[str] = ..., multiprocessors: _Optional[int] = ..., core_clock_khz: _Optional[int] = ..., memory_clock_khz: _Optional[int] = ..., ecc: bool = ..., board_group: _Optional[int] = ...) -> None: ...
+    memory_cached: int
+    def __init__(self, name: _Optional[str] = ..., memory_used: _Optional[int] = ..., memory_total: _Optional[int] = ..., model: _Optional[str] = ..., compute_capability: _Optional[str] = ..., multiprocessors: _Optional[int] = ..., core_clock_khz: _Optional[int] = ..., memory_clock_khz: _Optional[int] = ..., ecc: bool = ..., board_group: _Optional[int] = ..., memory_cached: _Optional[int] = ...) -> None: ...
 
 class Op(_message.Message):
     __slots__ = ("name", "signature", "doc", "parameters")

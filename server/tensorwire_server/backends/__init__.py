@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib.util
 import logging
+import os
+import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from tensorwire_api.errors import InvalidValueError
 from tensorwire_server.backends.base import Device, Namespace, Pool
@@ -20,8 +25,23 @@ class NoGpuError(Exception):
     """No GPU can be used. The message says why."""
 
 
-def _count_gpus() -> int:
+def _prepare_for_cupy() -> None:
+    """Set what CuPy reads when it is imported."""
+    os.environ["CUPY_CUDA_PER_THREAD_DEFAULT_STREAM"] = "0"  # all threads share a GPU's one stream
+    if "CUPY_CACHE_DIR" in os.environ or importlib.util.find_spec("cupy") is None:
+        return
+    usual = Path(os.path.expanduser("~/.cupy/kernel_cache"))
+    with contextlib.suppress(OSError):
+        usual.mkdir(parents=True, exist_ok=True)
+    if not os.access(usual, os.W_OK):
+        os.environ["CUPY_CACHE_DIR"] = tempfile.mkdtemp(prefix="tensorwire-kernels-")
+        log.warning("cannot write %s; set CUPY_CACHE_DIR to keep kernels between runs", usual)
+
+
+def count_gpus() -> int:
+    """How many GPUs can be used, which is at least one. Otherwise this raises `NoGpuError`."""
     try:
+        _prepare_for_cupy()
         from tensorwire_server.backends import cuda
     except ImportError as error:
         missing = error.name == "cupy"
@@ -38,7 +58,7 @@ def _count_gpus() -> int:
 
 def _default_names() -> list[str]:
     try:
-        return [*(f"cuda:{number}" for number in range(_count_gpus())), "cpu:0"]
+        return [*(f"cuda:{number}" for number in range(count_gpus())), "cpu:0"]
     except NoGpuError as cause:
         log.warning("found no GPU, so this server computes on the CPU: %s", cause)
         return ["cpu:0"]
@@ -46,7 +66,7 @@ def _default_names() -> list[str]:
 
 def _open_gpu(number: int) -> Device:
     try:
-        count = _count_gpus()
+        count = count_gpus()
     except NoGpuError as cause:
         raise InvalidValueError(f"cannot use cuda:{number}: {cause}") from None
     if number >= count:
@@ -75,6 +95,7 @@ def open_devices(names: Sequence[str], limit: int | None) -> list[Device]:
         kind, number = name.split(":")
         device = CpuDevice(int(number), host) if kind == "cpu" else _open_gpu(int(number))
         device.bit = 1 << place
-        device.limit = min(device.limit, limit or device.limit)
+        if limit:
+            device.restrict(limit)
         devices.append(device)
     return devices

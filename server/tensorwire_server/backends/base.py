@@ -73,6 +73,10 @@ class Device(ABC):
     def facts(self) -> dict[str, Any]:
         """The hardware facts of a `tensorwire.v1.Device`."""
 
+    def restrict(self, limit: int) -> None:
+        """Hold at most `limit` bytes."""
+        self.limit = min(self.limit, limit)
+
     def pull(self, buffer: NDArray, source: Device, array: NDArray) -> bool:
         """Fill a buffer from an array that need not pass through the host. False if it must."""
         if source is not self:

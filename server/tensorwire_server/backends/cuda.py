@@ -1,4 +1,4 @@
-"""The CuPy back end, and the only module that imports CuPy.
+"""The CuPy back end. Only it and its `cuda_*` neighbours import CuPy.
 
 All work on a GPU goes to its default stream, so kernels run in the order of their launch, whichever
 thread launched them. CuPy's current device and error state belong to a thread, so every entry
@@ -14,9 +14,13 @@ import cupy
 import cupyx
 import numpy as np
 
+from tensorwire_api.chunks import blocks
 from tensorwire_api.errors import DeviceLostError, Error, FrameworkError, InvalidValueError
+from tensorwire_api.limits import MIB
 from tensorwire_api.spec import Tensor
+from tensorwire_server.backends import cuda_compiler
 from tensorwire_server.backends.base import Compute, Device, NDArray, Pool
+from tensorwire_server.backends.cuda_transfers import Downloads, Uploads
 
 runtime = cupy.cuda.runtime
 
@@ -34,16 +38,37 @@ _LIBRARIES = {
 _NVRTC_ERROR_COMPILATION = 6
 # After one of these, every CUDA call of the process fails.
 _STICKY = {214, 226, 700, 702, 710, *range(714, 720), 721, 810, 911, 999}
+_OLD_DRIVER, _NO_DEVICE = 35, 100
+_FIXES = {
+    _OLD_DRIVER: "update the NVIDIA driver, or install the cuda12 extra in place of cuda13",
+    _NO_DEVICE: "check CUDA_VISIBLE_DEVICES, or in a container pass --gpus all",
+}
+_PACKED_BYTES = 64 * MIB
+_TRIAL = 'extern "C" __global__ void run() {}'
 
 
 def why_unusable() -> str | None:
     """Why CuPy can reach no GPU, or None if it can."""
     if runtime.driverGetVersion() == 0:
-        return "no NVIDIA driver is loaded; in a container, pass --gpus all"
+        return "no NVIDIA driver is loaded; install one, or in a container pass --gpus all"
     try:
-        return None if count() else "the driver lists no device"
+        return None if count() else f"the driver lists no device; {_FIXES[_NO_DEVICE]}"
     except runtime.CUDARuntimeError as error:
-        return str(error)
+        return f"{error}; {_FIXES.get(error.status, 'see whether nvidia-smi works')}"
+
+
+def versions() -> dict[str, str]:
+    """Of CuPy, of the CUDA that it was built for, and of the newest CUDA that the driver runs."""
+
+    def dotted(number: int) -> str:
+        return f"{number // 1000}.{number % 1000 // 10}"
+
+    driver = runtime.driverGetVersion()
+    return {
+        "driver": f"for CUDA {dotted(driver)}" if driver else "none",
+        "CUDA": dotted(runtime.runtimeGetVersion()) if driver else "unknown without a driver",
+        "CuPy": cupy.__version__,
+    }
 
 
 def count() -> int:
@@ -64,7 +89,7 @@ def explain(exception: Exception) -> Error | None:
     if library is None:
         return None
     status = getattr(exception, "status", getattr(exception, "result", _NVRTC_ERROR_COMPILATION))
-    named = re.match(r"cudaError\w+|[A-Z]+_[A-Z_]+", str(exception))
+    named = re.match(r"cudaError\w+|[A-Z]+_[A-Z0-9_]+", str(exception))
     kind = DeviceLostError if library == "CUDA" and status in _STICKY else FrameworkError
     return kind(
         "{library} failed with status {status} ({status_name})",
@@ -85,11 +110,25 @@ class CudaDevice(Device):
         self.number = number
         try:
             self._properties = runtime.getDeviceProperties(number)
-            # CUDA's libraries load at first use. Better to fail now than in a user's call.
-            self.bind(lambda: float((cupy.ones((2, 2)) @ cupy.ones((2, 2))).sum()))()
+            with cupy.cuda.Device(number):
+                # CUDA's libraries load at first use. Better to fail now than in a user's call.
+                cuda_compiler.launch(_TRIAL, 1, 1, ())
+                float((cupy.ones((2, 2)) @ cupy.ones((2, 2))).sum())
+                self._uploads, self._downloads = Uploads(), Downloads()
         except Exception as error:
-            raise InvalidValueError(f"cannot run a kernel on cuda:{number}: {error}") from error
+            raise InvalidValueError(
+                "cannot run a kernel on cuda:{number}: {cause}; if a CUDA library is missing, "
+                "pip install 'cupy-cuda12x[ctk]' or 'cupy-cuda13x[ctk]'",
+                number=number,
+                cause=" ".join(str(error).split()),
+            ) from error
         super().__init__(number, Pool(self._properties["totalGlobalMem"]))
+        self._blocks = cupy.get_default_memory_pool()  # which acts on the current GPU
+
+    def restrict(self, limit: int) -> None:
+        super().restrict(limit)
+        # At its limit the pool gives up its cached blocks, and only then refuses.
+        self.bind(self._blocks.set_limit)(size=self.limit)
 
     def bind(self, compute: Compute) -> Compute:
         def on_device(*operands: Any, **named: Any) -> Any:
@@ -107,11 +146,10 @@ class CudaDevice(Device):
         return cupy.ndarray(spec.shape, spec.dtype, buffer.data + offset, spec.strides)
 
     def store(self, buffer: NDArray, offset: int, data: memoryview) -> None:
-        host = np.asarray(data)
-        self.bind((buffer.data + offset).copy_from_host)(host.ctypes.data, len(data))
+        self.bind(self._uploads.store)(buffer.data + offset, data)
 
     def fetch(self, array: NDArray) -> np.ndarray[Any, Any]:
-        host: np.ndarray[Any, Any] = self.bind(array.get)()
+        host: np.ndarray[Any, Any] = self.bind(self._downloads.fetch)(array)
         return host
 
     def reaches(self, other: Device) -> bool:
@@ -121,20 +159,24 @@ class CudaDevice(Device):
 
     def pull(self, buffer: NDArray, source: Device, array: NDArray) -> bool:
         peer = source is not self and source.kind == self.kind and self.reaches(source)
-        if not (peer and array.flags.c_contiguous):
+        if not peer:
             return super().pull(buffer, source, array)
-        # The copy is ordered on neither side: it must follow the source's last write, and
-        # precede its next.
-        source.synchronize()
-        self.bind(buffer.data.copy_from_device)(array.data, array.nbytes)
-        self.synchronize()
+        done = 0
+        for block in blocks(array.shape, array.itemsize, _PACKED_BYTES):
+            packed = source.bind(cupy.ascontiguousarray)(array[block])
+            # The copy is not on the source's stream: it must follow the source's last write, and
+            # precede its next.
+            source.synchronize()
+            self.bind((buffer.data + done).copy_from_device)(packed.data, packed.nbytes)
+            self.synchronize()
+            done += packed.nbytes
         return True
 
     def synchronize(self) -> None:
         cupy.cuda.Device(self.number).synchronize()
 
     def trim(self) -> None:
-        self.bind(cupy.get_default_memory_pool().free_all_blocks)()
+        self.bind(self._blocks.free_all_blocks)()
 
     def explain(self, exception: Exception) -> Error | None:
         return explain(exception)
@@ -142,6 +184,7 @@ class CudaDevice(Device):
     def facts(self) -> dict[str, Any]:
         found = self._properties
         return {
+            "memory_cached": self.bind(self._blocks.free_bytes)(),
             "model": found["name"].decode(),
             "compute_capability": f"{found['major']}.{found['minor']}",
             "multiprocessors": found["multiProcessorCount"],

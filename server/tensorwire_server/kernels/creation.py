@@ -91,7 +91,10 @@ def linspace(
     endpoint: bool,
     result: Tensor,
 ) -> NDArray:
-    values = xp.linspace(start * 1.0, stop * 1.0, num, endpoint=endpoint)
+    values = xp.linspace(start.real * 1.0, stop.real * 1.0, num, endpoint=endpoint)
+    if result.dtype.kind == "c":  # in parts, since CuPy takes only real ends
+        values = values.astype(result.dtype)
+        values.imag[...] = xp.linspace(start.imag * 1.0, stop.imag * 1.0, num, endpoint=endpoint)
     if result.dtype.kind in "iu":
         xp.floor(values, out=values)
     return values.astype(result.dtype, copy=False)

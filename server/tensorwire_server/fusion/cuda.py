@@ -1,0 +1,29 @@
+"""Runs a program on a GPU, as one generated kernel."""
+
+from __future__ import annotations
+
+from tensorwire_api import dtypes
+from tensorwire_server.backends.base import Device
+from tensorwire_server.fusion.program import Operation, Program, Runner
+from tensorwire_server.kernels.cuda_chains import Chain, Link
+from tensorwire_server.kernels.cuda_expressions import expression
+
+# Alone, bfloat16 is computed as float32, scalars and all, and complex numbers by CuPy's own code.
+DTYPES = frozenset(dtypes.REAL) - {dtypes.bfloat16}
+
+
+def supports(operation: Operation) -> bool:
+    """Whether the operation gives the same bits in a chain as it does alone."""
+    name, takes, gives = operation.name, operation.takes, operation.gives
+    if name == "astype" and takes[0].kind == "f" and gives.kind in "iu":
+        return False  # undefined out of range, where a compiler may do as it likes
+    return DTYPES.issuperset((*takes, gives)) and expression(name, takes) is not None
+
+
+def runner(program: Program, device: Device) -> Runner:
+    """The runner of a program whose operations are all supported, and its arrays in `DTYPES`."""
+    links = [
+        Link(step.operation.name, step.operation.takes, step.operation.gives, step.operands)
+        for step in program.steps
+    ]
+    return device.bind(Chain(program.arrays, len(program.scalars), links, program.outputs))

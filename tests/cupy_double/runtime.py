@@ -1,0 +1,187 @@
+"""The double's devices and memory. A queued copy happens as late as its stream allows."""
+
+import collections
+import contextlib
+import ctypes
+import threading
+import types
+import weakref
+
+import cupy
+import numpy as np
+
+COUNT, MEMORY = 2, 2**32
+state = types.SimpleNamespace(peers=True, pinned=[])
+_lock = threading.RLock()
+_queued = [collections.deque() for _ in range(COUNT)]
+
+
+class _Thread(threading.local):
+    device = 0
+    linalg = "ignore"
+
+
+thread = _Thread()
+
+
+def finish(device):
+    with _lock:
+        while _queued[device]:
+            _queued[device].popleft()()
+
+
+def require_current(device):
+    if device != thread.device:
+        raise ValueError(f"the array is on GPU {device}, and the current one is {thread.device}")
+    finish(device)
+
+
+@contextlib.contextmanager
+def errstate(*, linalg=None):
+    before, thread.linalg = thread.linalg, linalg
+    try:
+        yield
+    finally:
+        thread.linalg = before
+
+
+class Device:
+    compute_capability = "90"
+
+    def __init__(self, device=None):
+        self.id = thread.device if device is None else device
+
+    def __enter__(self):
+        self._before, thread.device = thread.device, self.id
+
+    def __exit__(self, *_):
+        thread.device = self._before
+
+    def synchronize(self):
+        finish(self.id)
+
+
+class Event:
+    def __init__(self, block=False, disable_timing=False, interprocess=False):
+        self._device, self._recorded = thread.device, False
+
+    def record(self, stream=None):
+        assert self._device == thread.device
+        self._recorded = True
+
+    def synchronize(self):
+        if self._recorded:
+            finish(self._device)
+
+
+class _Blocks:
+    """One GPU's pool, which reuses a freed block only for the same size."""
+
+    def __init__(self):
+        self.limit, self.live, self.cached = MEMORY, 0, collections.Counter()
+
+    def free_bytes(self):
+        return sum(size * count for size, count in list(self.cached.items()))
+
+    def take(self, size):
+        with _lock:
+            if self.cached[size]:
+                self.cached[size] -= 1
+            elif self.live + size > self.limit:
+                self.cached.clear()
+                raise cupy.cuda.memory.OutOfMemoryError(size, self.live, self.limit)
+            elif self.live + size + self.free_bytes() > self.limit:
+                self.cached.clear()
+            self.live += size
+
+    def give(self, size):
+        with _lock:
+            self.live -= size
+            self.cached[size] += 1
+
+
+_pools = [_Blocks() for _ in range(COUNT)]
+_homes = {}
+
+
+def home(host):
+    """The GPU that holds a host array's memory. New memory goes to the current one's pool."""
+    while getattr(host, "base", None) is not None:
+        host = host.base
+    if id(host) not in _homes:
+        key, pool, size = id(host), _pools[thread.device], -(-host.nbytes // 512) * 512
+        pool.take(size)
+        _homes[key] = thread.device
+        weakref.finalize(host, lambda: (_homes.pop(key), pool.give(size)))
+    return _homes[id(host)], host
+
+
+class MemoryPool:
+    def set_limit(self, size=None, fraction=None):
+        _pools[thread.device].limit = size
+
+    def free_bytes(self):
+        return _pools[thread.device].free_bytes()
+
+    def free_all_blocks(self, stream=None):
+        _pools[thread.device].cached.clear()
+
+
+def alloc_pinned_memory(size):
+    state.pinned.append(np.zeros(size, "u1"))
+    return state.pinned[-1].data
+
+
+def _require_inside(address, size, *arrays):
+    bounds = map(np.lib.array_utils.byte_bounds, arrays)
+    assert any(low <= address and address + size <= high for low, high in bounds)
+
+
+class MemoryPointer:
+    def __init__(self, owner, ptr):
+        self.device_id, self._owner = home(owner)
+        self.ptr = ptr
+
+    def __add__(self, offset):
+        return MemoryPointer(self._owner, self.ptr + offset)
+
+    def _queue(self, target, source, size):
+        assert self.device_id == thread.device
+        _require_inside(self.ptr, size, self._owner)
+        _queued[self.device_id].append(lambda keep=self: ctypes.memmove(target, source, size))
+
+    def copy_from_host_async(self, mem, size, stream=None):
+        _require_inside(mem, size, *state.pinned)
+        self._queue(self.ptr, mem, size)
+
+    def copy_to_host_async(self, mem, size, stream=None):
+        _require_inside(mem, size, *state.pinned)
+        self._queue(mem, self.ptr, size)
+
+    def copy_from_device(self, src, size):
+        """Ordered on the target's stream alone."""
+        assert state.peers or src.device_id == self.device_id
+        data = np.frombuffer(ctypes.string_at(src.ptr, size), "u1")
+        self._queue(self.ptr, data.ctypes.data, size)
+        finish(self.device_id)
+
+
+CALLS = {
+    "driverGetVersion": lambda: 13000,
+    "runtimeGetVersion": lambda: 13000,
+    "getDeviceCount": lambda: COUNT,
+    "getDevice": lambda: thread.device,
+    "deviceCanAccessPeer": lambda device, peerDevice: state.peers,  # noqa: N803
+    "getDeviceProperties": lambda device: {
+        "name": b"test double, not a GPU",
+        "totalGlobalMem": MEMORY,
+        "major": 9,
+        "minor": 0,
+        "multiProcessorCount": 2,
+        "clockRate": 1000,
+        "memoryClockRate": 2000,
+        "ECCEnabled": 1,
+        "isMultiGpuBoard": 1,
+        "multiGpuBoardGroupID": 0,
+    },
+}

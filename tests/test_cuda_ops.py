@@ -1,0 +1,48 @@
+"""The op and memory tests again, on the CUDA back end."""
+
+import numpy as np
+import pytest
+
+from op_samples import SAMPLES
+from tensorwire_api import dtypes
+from test_memory import *  # noqa: F403
+from test_ops import (
+    assert_agrees,
+    compare,
+    test_a_bad_call_says_what_is_wrong,  # noqa: F401
+    test_nextafter_takes_one_step_of_a_16_bit_float,  # noqa: F401
+)
+
+pytestmark = pytest.mark.cuda
+
+
+def assert_drawn_alike(actual, expected, tolerance):
+    """A GPU has its own stream of numbers. `test_cuda.py` checks their distributions."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    assert np.isfinite(np.asarray(actual)).all()
+
+
+def check(name, over):
+    compare(name, over, assert_drawn_alike if name.startswith("random.") else assert_agrees)
+
+
+def usual(name):
+    """The one dtype in which an op is checked in every run."""
+    return dtypes.float32 if dtypes.float32 in SAMPLES[name].dtypes else SAMPLES[name].dtypes[0]
+
+
+@pytest.mark.parametrize("name", sorted(SAMPLES))
+def test_an_op_agrees_with_its_oracle_in_its_usual_dtype(session, name):
+    check(name, [dtypes.int32 if name.startswith("bitwise") else usual(name)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", sorted(SAMPLES))
+def test_an_op_agrees_with_its_oracle_in_every_dtype(session, name):
+    check(name, SAMPLES[name].dtypes)
+
+
+@pytest.mark.slow
+def test_memory_agrees_with_a_numpy_model(server, session):
+    model = pytest.importorskip("test_memory_model", reason="needs hypothesis")
+    model.test_memory_agrees_with_a_numpy_model(server, session)
