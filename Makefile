@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-slow fuzz lint generate check-generated bench conformance constraints
+.PHONY: demo test test-slow fuzz lint generate check-generated bench gpu-check conformance constraints
 
 demo: .venv/.server
 	$(BIN)/python examples/demo.py
@@ -36,6 +36,10 @@ check-generated: .venv/.dev .tools/protoc/.ready
 # ARGS chooses rows and rounds: make bench ARGS="gelu chain --rounds 9", or ARGS=--help.
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# Installs nothing: it takes .venv if that has CuPy, and else $(PYTHON). See docs/gpu.md.
+gpu-check:
+	$$($(BIN)/python -c 'import cupy' 2>/dev/null && echo $(BIN)/python || echo $(PYTHON)) tools/gpu_check.py $(ARGS)
 
 # ARRAY_API_TESTS names a checkout of data-apis/array-api-tests; see docs/conformance.md.
 conformance: .venv/.dev

@@ -9,9 +9,7 @@ server is TENSORWIRE_ADDRESS or else a private one. `Model` takes any array name
 import argparse
 import math
 
-from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
 
 import tensorwire as tw
 
@@ -20,14 +18,22 @@ PROMPT = "The meaning of life is"
 HEADS = 12
 
 
+def download(name):
+    from huggingface_hub import hf_hub_download  # here, so that `Model` can be used without it
+
+    return hf_hub_download(REPOSITORY, name)
+
+
 def load_weights():
-    stored = load_file(hf_hub_download(REPOSITORY, "model.safetensors"))
+    stored = load_file(download("model.safetensors"))
     masks = ".attn.bias"
     return {k.removeprefix("transformer."): v for k, v in stored.items() if not k.endswith(masks)}
 
 
 def load_tokenizer():
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(download("tokenizer.json"))
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # from version 1
 
 

@@ -1,15 +1,17 @@
 import contextlib
 import os
 
-import hypothesis
 import pytest
 
 import tensorwire as tw
 from harness import DEVICES, Server, cpus, on_the_double
 
 pytest.register_assert_rewrite("op_samples")
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-hypothesis.settings.load_profile("seeded")
+with contextlib.suppress(ModuleNotFoundError):  # `make gpu-check` does without it
+    import hypothesis
+
+    hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    hypothesis.settings.load_profile("seeded")
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is first imported
 
@@ -19,6 +21,13 @@ for name in [name for name in os.environ if name.startswith("TENSORWIRE_")]:
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run the CUDA tests on real GPUs")
+    parser.addoption("--shard", default="1/1", metavar="K/N", help="run every Nth test from Kth")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    first, step = map(int, config.getoption("shard").split("/"))
+    items[:] = items[first - 1 :: step]
 
 
 @pytest.fixture(scope="session")

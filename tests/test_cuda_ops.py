@@ -15,15 +15,18 @@ from test_ops import (
 
 pytestmark = pytest.mark.cuda
 
+WITH_FREE_SIGNS = [f"linalg.{name}" for name in ("svd", "qr", "eigh", "eig", "eigvals")]
 
-def assert_drawn_alike(actual, expected, tolerance):
-    """A GPU has its own stream of numbers. `test_cuda.py` checks their distributions."""
+
+def assert_alike(actual, expected, tolerance):
+    """For results in which libraries may differ. `test_cuda.py` checks their properties."""
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-    assert np.isfinite(np.asarray(actual)).all()
+    np.testing.assert_array_equal(np.isfinite(np.asarray(actual)), np.isfinite(expected))
 
 
 def check(name, over):
-    compare(name, over, assert_drawn_alike if name.startswith("random.") else assert_agrees)
+    free = name.startswith("random.") or name in WITH_FREE_SIGNS
+    compare(name, over, assert_alike if free else assert_agrees)
 
 
 def usual(name):

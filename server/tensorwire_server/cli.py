@@ -60,12 +60,14 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
     return callback
 
 
-@click.command(
+@click.group(
+    invoke_without_command=True,
+    subcommand_metavar="[doctor]",
     context_settings={
         "auto_envvar_prefix": "TENSORWIRE",
         "help_option_names": ["-h", "--help"],
         "show_default": True,
-    }
+    },
 )
 @click.option(
     "--listen",
@@ -117,6 +119,8 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
 @click.version_option(package_name="tensorwire")
 def serve(private: Path | None, **flags: Any) -> None:
     """Serve tensors over gRPC. Each flag is also a variable, such as TENSORWIRE_MEMORY_LIMIT."""
+    if click.get_current_context().invoked_subcommand:
+        return
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     tune_allocator()
     try:
@@ -131,6 +135,25 @@ def serve(private: Path | None, **flags: Any) -> None:
     code = server.run()
     logging.shutdown()
     os._exit(code)  # an ordinary exit would wait for a kernel that is still running
+
+
+@serve.command()
+@click.option(
+    "--device",
+    multiple=True,
+    metavar="NAME",
+    callback=_read_by(_devices),
+    help="Check this device only; repeat for more. [default: every GPU, cpu:0]",
+)
+def doctor(device: tuple[str, ...]) -> None:
+    """Check the GPUs: versions, then every op against NumPy."""
+    from tensorwire_server.doctor import examine
+
+    device = device or click.get_current_context().find_root().params["device"]
+    try:
+        sys.exit(0 if examine(device, click.echo) else 1)
+    except errors.Error as error:
+        raise click.ClickException(str(error)) from None
 
 
 def _end_with_client(folder: Path) -> None:

@@ -70,7 +70,7 @@ def modules():
         ndarray=arrays.ndarray,
         cuda=cuda,
         random=random,
-        get_default_memory_pool=runtime.MemoryPool,
+        get_default_memory_pool=lambda: runtime.MemoryPool(),
     )
     special = Mirror(cupyx.scipy.special, scipy.special)
     cupyx_scipy = Mirror(cupyx.scipy, special=special)

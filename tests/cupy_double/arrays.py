@@ -134,7 +134,7 @@ class ndarray:  # noqa: N801
 
     def __getitem__(self, index):
         items = index if isinstance(index, tuple) else (index,)
-        if any(isinstance(item, ndarray | list) for item in items):
+        if any(isinstance(item, ndarray | list | bool) for item in items):
             return call(METHODS["gather"], (self, items), {})
         # A view launches nothing, and an element is a view too.
         return wrapped(self._host[items if Ellipsis in items else (*items, ...)], [self])

@@ -1,4 +1,4 @@
-"""Stands in for NVRTC and the driver: g++ builds a CUDA source behind `shim.h`, and ctypes runs it."""
+"""In place of NVRTC and the driver: g++ builds a source behind `shim.h`, and ctypes runs it."""
 
 import ctypes
 import hashlib

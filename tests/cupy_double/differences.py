@@ -37,8 +37,10 @@ def _power(a, b, out=None, **settings):
 UFUNCS = {
     "floor_divide": _ufunc(_floor_divide),
     "remainder": _ufunc(lambda a, b: a - _floor_divide(a, b) * b),
-    "left_shift": _ufunc(lambda a, b: a << (b & 31)),  # undefined in C, so anything will do
-    "right_shift": _ufunc(lambda a, b: a >> (b & 31)),
+    "left_shift": _ufunc(
+        lambda a, b: a << (b % (8 * a.itemsize))
+    ),  # undefined in C, so anything will do
+    "right_shift": _ufunc(lambda a, b: a >> (b % (8 * a.itemsize))),
     "reciprocal": _ufunc(lambda a: np.where((a == 0) & (a.dtype.kind == "i"), 0, np.reciprocal(a))),
     "power": _power,
 }

@@ -9,9 +9,9 @@
 
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 
-#define ONE(f) extern "C" double f(double) noexcept; extern "C" float f##f(float) noexcept;
-#define TWO(f) \
-  extern "C" double f(double, double) noexcept; extern "C" float f##f(float, float) noexcept;
+#define ONE(n) extern "C" double n(double) noexcept; extern "C" float n##f(float) noexcept;
+#define TWO(n) \
+  extern "C" double n(double, double) noexcept; extern "C" float n##f(float, float) noexcept;
 ONE(exp) ONE(expm1) ONE(log) ONE(log1p) ONE(log2) ONE(log10) ONE(sqrt) ONE(fabs)
 ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) ONE(ceil) ONE(floor) ONE(trunc)
 ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from tensorwire_api.errors import InvalidValueError
@@ -28,7 +29,7 @@ class NoGpuError(Exception):
 def _prepare_for_cupy() -> None:
     """Set what CuPy reads when it is imported."""
     os.environ["CUPY_CUDA_PER_THREAD_DEFAULT_STREAM"] = "0"  # all threads share a GPU's one stream
-    if "CUPY_CACHE_DIR" in os.environ or importlib.util.find_spec("cupy") is None:
+    if "CUPY_CACHE_DIR" in os.environ or "cupy" in sys.modules or not find_spec("cupy"):
         return
     usual = Path(os.path.expanduser("~/.cupy/kernel_cache"))
     with contextlib.suppress(OSError):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from tensorwire_api import dtypes
 from tensorwire_server.backends.base import Device
 from tensorwire_server.fusion.program import Operation, Program, Runner
@@ -20,6 +22,7 @@ def supports(operation: Operation) -> bool:
     return DTYPES.issuperset((*takes, gives)) and expression(name, takes) is not None
 
 
+@functools.lru_cache(1024)
 def runner(program: Program, device: Device) -> Runner:
     """The runner of a program whose operations are all supported, and its arrays in `DTYPES`."""
     links = [

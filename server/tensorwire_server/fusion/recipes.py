@@ -59,6 +59,8 @@ def recipe_for(call: Call, device: Device, intern: Interner) -> Recipe | None:
     first, inputs = found
     if device.kind == "cpu" and _depends_on_layout(first, call):
         return None
+    if device.kind == "cuda" and any(each.dtype in dtypes.COMPLEX for each in inputs):
+        return None  # a generated kernel cannot read one, even as a condition
     operations = [first]
     if first.gives != result.dtype:
         if first.name not in _EXACT:  # some kernels would round only once, straight into `out`

@@ -56,7 +56,11 @@ def _equal_edges(xp: Namespace, x: NDArray, count: int, span: Range, dtype: DTyp
     if low == high:
         low, high = low - 0.5, high + 0.5
     # Rounded before counting, so that the counts fit the edges that the caller gets.
-    edges = xp.linspace(low, high, count + 1).astype(dtype).astype(wide, copy=False)
+    edges = xp.arange(count + 1, dtype=xp.result_type(low, high, 1.0))
+    edges *= (high - low) / count  # NumPy's `linspace`, which rounds otherwise than CuPy's
+    edges += low
+    edges[-1] = high
+    edges = edges.astype(dtype).astype(wide, copy=False)
     if not (edges[:-1] < edges[1:]).all():
         raise InvalidValueError(
             "{dtype} cannot hold the edges of {bins} bins from {low} to {high}",

@@ -22,10 +22,10 @@ UFUNCS: dict[Elementwise, Callable[[Namespace], Compute]] = {}
 def ufunc_kernel(op: Elementwise, find: Callable[[Namespace], Compute]) -> None:
     """Register, for a namespace, where to find a function `f(*arguments, out=array)`."""
     UFUNCS[op] = find
-    BINDERS[op, None] = partial(_bind, find)
+    BINDERS[op, None] = partial(bind_ufunc, find)
 
 
-def _bind(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bound:
+def bind_ufunc(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) -> Bound:
     ufunc, empty = find(xp), xp.empty
     *inputs, out = call.arguments.values()
     shape, dtype = call.outputs[0].shape, call.outputs[0].dtype
