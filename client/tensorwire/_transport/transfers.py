@@ -68,6 +68,7 @@ def download(
         if ring is not None:
             fill(ring.receive())
             return
+    bulk.reuse_freed_chunks()
     request = pb.DownloadRequest(session_tensor=place).SerializeToString()
     call = channel.start("unary_stream", "Download")(request)
     try:
