@@ -65,3 +65,8 @@ def test_16_bit_floats_accumulate_in_float32(session, dtype):
 
 def test_a_quantile_that_falls_on_an_element_is_not_spoilt_by_an_infinite_neighbour(session):
     assert np.asarray(tw.quantile([1, 2, np.inf], [0.5, 1])).tolist() == [2, np.inf]
+
+
+def test_softmax_takes_integers_and_does_not_overflow(session):
+    assert tw.nn.softmax([1000, 1000]).tolist() == [0.5, 0.5]
+    assert tw.nn.log_softmax(np.array([0, 255], "uint8")).tolist() == [-255, 0]

@@ -34,7 +34,8 @@ x.item((1, 2)); one.item(); v.item(-1); x.tolist(); one.tolist(); n.tobytes(); 2
 str(v[0]); str(n); f"{v}"; "%d" % i[0]; [1, 2, 3][i[0]]; sum(v); max(v); sorted(i); x[mask]
 x[[0, 2]]; x[i, i]; x[[i[0], i[1]]]; x[host.mask]; x[:, host.i]; x[[]]; x + host.x; host.x * x
 np.float32(2) * y; np.float64(2) * y; host.x @ square; host.x < x; x + [v, v, [1, 2, v[0], 4]]
-square.__imatmul__(spd)
+square.__imatmul__(spd); i.astype("uint8").clip(-5, 300); n.clip(1, 2**40)
+cube.transpose(1, 0, 2).ravel("K"); cube[::-1].swapaxes(1, 2).flatten("K")
 """
 
 NAMES = """
@@ -47,7 +48,12 @@ np.conjugate(z); np.around(x, 1); np.arccos(y / 3); np.arcsin(y / 3); np.arctan(
 np.arccosh(y + 1); np.arcsinh(x); np.arctanh(y / 3); np.invert(n); np.left_shift(n, 1)
 np.right_shift(n, 1); np.amax(x); np.amin(x, axis=0); np.std(x, ddof=1)
 np.var(x, axis=0, correction=1); np.where(mask); np.where(mask, x, 0); np.any(mask, out=None)
-np.sum(x, axis=0, out=v); np.matmul(x, square, out=x)
+np.sum(x, axis=0, out=v); np.matmul(x, square, out=x); np.sum(x, 0); np.mean(x, 1); np.argmax(x, 1)
+np.std(x, 0, None, None, 1); np.any(mask, 0); np.zeros(3, int); np.full((2, 2), 3, np.int32)
+np.ones_like([1, 2], float); np.stack([v, v], 1); np.flip(x, 0); np.repeat(x, 2, 0); np.eye(3, 4, 1)
+np.take(x, [1, 2], 0); np.clip(x, a_min=0, a_max=1); np.argsort(v, kind="stable")
+np.reshape(x, -1, order="F"); np.sum(x, where=mask); np.linalg.svd(x, compute_uv=False)
+np.divide(x, y, out=np.zeros_like(x), where=mask); np.add(n, 1, dtype="float32")
 """
 
 #: These have NumPy's parameters, so they are tried both under our name and under NumPy's.
@@ -99,6 +105,10 @@ def test_numpys_function_of_the_same_name_stays_on_the_arrays_device(session, ex
         ("x.astype(int, casting='safe')", errors.DTypeError, "astype: the rule 'safe' does not"),
         ("np.shares_memory(x, x[1:])", errors.PreconditionError, "shares_memory: the client"),
         ("tw.nonzero(x, out=x)", errors.SignatureError, "nonzero: cannot be called as"),
+        ("tw.sum(x, 'a')", errors.SignatureError, "sum: cannot be called as sum(x=Tensor, str)"),
+        ("tw.mean(x, where=x > 0)", errors.SignatureError, "mean: cannot be called as"),
+        ("tw.asarray(np.ma.masked_less([1, 2], 2))", errors.DTypeError, "asarray: an upload would"),
+        ("x + np.ma.masked_less([1, 2, 3], 2)", errors.DTypeError, "add: an upload would lose"),
         ("x.item()", errors.ShapeError, "only an array of one element converts"),
         ("x.item(6)", errors.IndexOutOfRangeError, "getitem: index 6 is out of range"),
         ("iter(x[0, 0])", errors.SignatureError, "a 0-d array has no length"),
@@ -120,3 +130,22 @@ def test_a_bad_call_gets_a_typed_error(session, expression, kind, message):
     with pytest.raises(kind) as caught:
         eval(expression, {"x": tw.ones((2, 3)), "tw": tw, "np": np})
     assert str(caught.value).startswith(message)
+
+
+def test_a_0d_array_that_cannot_hold_a_result_gives_way_to_one_that_can(session):
+    total = count = tw.arange(4).sum()
+    total /= 4
+    total *= tw.ones(2)
+    assert (total.tolist(), count.item()) == ([1.5, 1.5], 6)
+    with pytest.raises(errors.DTypeError):
+        count[None] /= 4
+
+
+def test_a_weighted_average_of_float16_sums_in_float32(session):
+    ones = tw.ones(70_000, dtype=tw.float16)
+    found = tw.average(ones / 2, weights=ones)
+    assert (found.item(), found.dtype) == (0.5, tw.float16)
+
+
+def test_numpys_function_keeps_a_mask_by_running_on_a_download(session):
+    assert np.add(tw.ones(2), np.ma.masked_less([1, 2], 2)).tolist() == [None, 3]

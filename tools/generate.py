@@ -91,6 +91,8 @@ def sdk() -> dict[Path, str]:
     files = {}
     for namespace, ops in _by_namespace().items():
         functions = [op for op in ops if op.function]
+        if not functions:
+            continue
         classes = dict.fromkeys(filter(None, map(_named_results, functions)))
         exported = [op.name.rpartition(".")[2] for op in functions]
         parts = [f'"""{NOTICE}"""', IMPORTS, f"__all__ = {exported}"]

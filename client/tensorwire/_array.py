@@ -56,7 +56,13 @@ def _reflected(op: Op) -> _Operator:
 
 def _in_place(op: Op) -> _Operator:
     def method(self: Array, other: Any) -> Any:
-        return call(Array, op, (self, other), {"out": self})
+        try:
+            return call(Array, op, (self, other), {"out": self})
+        except (errors.DTypeError, errors.ShapeError):
+            if self.shape:
+                raise
+        # It stands where NumPy has a scalar, for which `total /= 2` makes a new one.
+        return call(Array, op, (self, other))
 
     return method
 

@@ -282,6 +282,10 @@ def stacked(
 
 def to_host(value: Any, dtype: dtypes.DType | None = None) -> NDArray[Any]:
     """`numpy.asarray`, with typed errors."""
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise errors.DTypeError(
+            "an upload would lose the array's mask; give {accepted}", accepted="array.filled(value)"
+        )
     try:
         return np.asarray(value, dtype)
     except errors.Error:

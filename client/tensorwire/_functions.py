@@ -14,6 +14,7 @@ from tensorwire._connect import default_session
 from tensorwire._device import Device
 from tensorwire._dispatch import beside, call, first_handle, stacked, to_host
 from tensorwire._downloads import CopyNeededError
+from tensorwire._numpy_spellings import in_numpys_form
 from tensorwire._session import Session
 from tensorwire._tensors import spec_in, upload
 from tensorwire_api import dtypes, errors, limits
@@ -34,10 +35,18 @@ def remote(name: str, results: Callable[..., Any] | None = None) -> Callable[[F]
 
     def decorate(declared: F) -> F:
         def function(*values: Any, **named: Any) -> Any:
-            return call(Array, op, values, named)
+            try:
+                return call(Array, op, values, named)
+            except errors.SignatureError as error:
+                refusal = error
+            return in_numpys_form(op, values, named, refusal)
 
         def with_named_results(*values: Any, **named: Any) -> Any:
-            return results and results(*call(Array, op, values, named))
+            try:
+                return results and results(*call(Array, op, values, named))
+            except errors.SignatureError as error:
+                refusal = error
+            return in_numpys_form(op, values, named, refusal)
 
         return cast(F, functools.wraps(declared)(with_named_results if results else function))
 

@@ -80,6 +80,13 @@ def _is_fortran(x: Array, order: Order, op: str) -> bool:
     return order == "F" or (order != "C" and x.flags.f_contiguous and not x.flags.c_contiguous)
 
 
+def _in_order(x: Array, order: Order, op: str) -> Array:
+    """A view whose C order is that `order` of `x`."""
+    if isinstance(order, str) and order == "K" and all(x.strides):
+        return x.transpose(sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis])))
+    return x.T if _is_fortran(x, order, op) else x
+
+
 def _one_or_many(values: tuple[Any, ...]) -> Any:
     """`f(2, 3)` and `f((2, 3))` mean the same."""
     return values[0] if len(values) == 1 else values
@@ -216,12 +223,12 @@ class Methods(Handle):
 
     def ravel(self: Any, order: Order = "C") -> Array:
         """The elements along one axis: a view if they are contiguous, and otherwise a copy."""
-        x: Array = self.T if _is_fortran(self, order, "ravel") else self
+        x = _in_order(self, order, "ravel")
         return x.reshape(x.size, copy=None if x._spec.contiguous else True)
 
     def flatten(self: Any, order: Order = "C") -> Array:
         """A copy of the elements along one axis."""
-        x: Array = self.T if _is_fortran(self, order, "flatten") else self
+        x = _in_order(self, order, "flatten")
         return x.reshape(x.size, copy=True)
 
     def transpose(self: Any, *axes: Any) -> Array:
@@ -268,7 +275,12 @@ class Methods(Handle):
         out: ArrayLike | None = None,
     ) -> Array:
         """The elements, limited to the range from `min` to `max`. The dtypes promote."""
-        x: Any = self if min is None else xp.maximum(self, min)
+        x: Any = self
+        if x.dtype in dtypes.INTEGER:  # a bound past the dtype's own limits nothing
+            ends = np.iinfo(x.dtype)
+            min = None if type(min) is int and min < ends.min else min
+            max = None if type(max) is int and max > ends.max else max
+        x = x if min is None else xp.maximum(x, min)
         x = x if max is None else xp.minimum(x, max)
         return into(out, xp.copy(x) if x is self else x, "clip")
 

@@ -39,6 +39,7 @@ def _form(*paths: str) -> Callable[[F], F]:
 
 def _like(name: str) -> None:
     def form(x: Any, *fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
+        x = xp.asarray(x)
         shape, dtype = x.shape if shape is None else shape, x.dtype if dtype is None else dtype
         if any(map(np.ndim, fill_value)):
             return xp.broadcast_to(xp.asarray(*fill_value, dtype, device=x.device), shape).copy()
@@ -212,7 +213,7 @@ def _pinv(a: Any, rtol: Any = 1e-15) -> Any:
 
 @_form("linalg.matrix_rank")
 def _matrix_rank(a: Any, tol: Any = None, rtol: Any = None) -> Any:
-    if a.ndim < 2 or (tol is not None and rtol is not None):
+    if np.ndim(a) < 2 or (tol is not None and rtol is not None):
         raise LackingError
     if tol is None:
         return xp.linalg.matrix_rank(a, rtol=rtol)
@@ -223,7 +224,7 @@ def _from_triangle(name: str) -> None:
     def form(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
         if UPLO.upper() not in ("L", "U"):
             raise LackingError
-        return getattr(xp.linalg, name)(a if UPLO.upper() == "L" else a.mT.conj())
+        return getattr(xp.linalg, name)(a if UPLO.upper() == "L" else xp.asarray(a).mT.conj())
 
     FORMS[f"linalg.{name}"] = form
 

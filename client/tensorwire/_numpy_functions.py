@@ -67,7 +67,7 @@ def _is_default(value: Any, default: Any) -> bool:
     return value is default or (plain and first_handle(value) is None and value == default)
 
 
-def _arguments(
+def numpys_arguments(
     function: Callable[..., Any], values: Sequence[Any], named: Mapping[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
     """NumPy's required arguments in order, and the others by name, without the defaults."""
@@ -89,7 +89,8 @@ def _arguments(
     return required, optional
 
 
-def _on_server(path: str, required: list[Any], optional: dict[str, Any], device: Any) -> Any:
+def on_server(path: str, required: list[Any], optional: dict[str, Any], device: Any) -> Any:
+    """Run our form of NumPy's function at `path`, or raise `LackingError`."""
     ours = _ours(path)
     signature = _signature(ours)
     assert signature is not None
@@ -136,9 +137,9 @@ def array_function(
     plain = getattr(function, "_implementation", function)
     if path in _WITHOUT_DATA:
         return plain(*map(_stand_in, values), **{n: _stand_in(v) for n, v in named.items()})
-    required, optional = _arguments(function, values, named)
+    required, optional = numpys_arguments(function, values, named)
     try:
-        return _on_server(path, required, optional, self._spec.device)
+        return on_server(path, required, optional, self._spec.device)
     except (LackingError, errors.Error) as error:
         if not is_lacking(error):
             raise

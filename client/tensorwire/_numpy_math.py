@@ -62,8 +62,10 @@ def average(
                 shape=x.shape,
             )
         w = ops.moveaxis(w[(..., *[None] * (x.ndim - w.ndim))], range(w.ndim), axes)
-    w = w.astype(dtypes.promote(_inexact(x[None][:0]).dtype, w.dtype), copy=False)
-    return (x * w).sum(axis, keepdims=keepdims) / w.sum(axis, keepdims=keepdims)
+    dtype = dtypes.promote(x.dtype if x.dtype in dtypes.INEXACT else dtypes.float64, w.dtype)
+    w = w.astype(dtypes.promote(dtype, dtypes.float32), copy=False)  # 16-bit sums would overflow
+    found = (x * w).sum(axis, keepdims=keepdims) / w.sum(axis, keepdims=keepdims)
+    return found.astype(dtype, copy=False)
 
 
 def cov(

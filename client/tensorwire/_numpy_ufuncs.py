@@ -94,7 +94,7 @@ def _stored(name: str, result: Any, out: Any, where: Any, casting: str) -> Any:
     return into(out, result if where is True else xp.where(where, result, out), name)
 
 
-def _call(
+def call_ufunc(
     ufunc: np.ufunc,
     *inputs: Any,
     out: Any = None,
@@ -105,6 +105,7 @@ def _call(
     subok: bool = True,
     **others: Any,
 ) -> Any:
+    """Call our form of a ufunc with a ufunc's keywords, or raise `LackingError`."""
     function, name = _ours(ufunc), ufunc.__name__
     if others.keys() - ({"axis"} if name == "vecdot" else set()):
         raise LackingError
@@ -129,7 +130,7 @@ def _device(values: Any) -> Any:
 
 def _outer(ufunc: np.ufunc, x1: Any, x2: Any, **named: Any) -> Any:
     x1, x2 = (xp.asarray(x, device=_device([x1, x2])) for x in (x1, x2))
-    return _call(ufunc, x1.reshape(x1.shape + (1,) * x2.ndim), x2, **named)
+    return call_ufunc(ufunc, x1.reshape(x1.shape + (1,) * x2.ndim), x2, **named)
 
 
 def _along(methods: dict[str, str]) -> Callable[..., Any]:
@@ -157,7 +158,7 @@ def _at(ufunc: np.ufunc, x: Any, index: Any, values: Any = None) -> None:
 
 
 _METHODS: dict[str, Callable[..., Any]] = {
-    "__call__": _call,
+    "__call__": call_ufunc,
     "outer": _outer,
     "reduce": _along(_REDUCTIONS),
     "accumulate": _along(_ACCUMULATIONS),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from tensorwire._array import Array, ArrayLike
 from tensorwire._data_types import can_cast, errors_of, finfo, iinfo, isdtype, result_type
-from tensorwire._functions import asarray
+from tensorwire._functions import together
 from tensorwire._generated import main as ops
 from tensorwire._inspection import __array_namespace_info__
 from tensorwire_api import errors, limits
@@ -30,12 +30,6 @@ __all__ = [
 ]
 
 
-def _on_the_server(values: Sequence[ArrayLike]) -> list[Array]:
-    """Arrays as they are, and anything else uploaded beside the first of them."""
-    device = next((x.device for x in values if isinstance(x, Array)), None)
-    return [x if isinstance(x, Array) else asarray(x, device=device) for x in values]
-
-
 def broadcast_shapes(*shapes: int | Sequence[int]) -> tuple[int, ...]:
     """The shape to which all of these broadcast."""
     with errors_of("broadcast_shapes"):
@@ -47,7 +41,7 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> tuple[int, ...]:
 
 def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
     """The arrays in their common shape. Each that lacks it becomes a read-only view."""
-    given = _on_the_server(arrays)
+    given = together(*arrays)
     with errors_of("broadcast_arrays"):
         shape = broadcast(*(x.shape for x in given))
     return tuple(x if x.shape == shape else ops.broadcast_to(x, shape) for x in given)
@@ -75,7 +69,7 @@ def meshgrid(
         axes[:2] = reversed(axes[:2])
     grids = tuple(
         ops.reshape(x, [x.size if i == axis else 1 for i in range(len(axes))])
-        for axis, x in zip(axes, _on_the_server(arrays), strict=True)
+        for axis, x in zip(axes, together(*arrays), strict=True)
     )
     grids = grids if sparse else broadcast_arrays(*grids)
     return tuple(map(ops.copy, grids)) if copy else grids

@@ -136,8 +136,8 @@ def layer_norm(make):
 
 bad(
     DTypeError,
-    "nn.softmax: x is int64, and must be one of float16, bfloat16, float32, float64",
-    lambda: tw.nn.softmax(tw.arange(3)),
+    "nn.softmax: x is bool, and must be one of float16, bfloat16, float32, float64",
+    lambda: tw.nn.softmax(tw.arange(3) > 0),
 )
 bad(
     InvalidValueError,

@@ -213,7 +213,10 @@ def silu(x: ArrayLike, /) -> Array:
 
 @remote("nn.softmax")
 def softmax(x: ArrayLike, /, axis: int = -1) -> Array:
-    """`exp(x)`, scaled to sum to 1 along `axis`. Large values do not overflow."""
+    """`exp(x)`, scaled to sum to 1 along `axis`. Large values do not overflow.
+
+    Integers give float64.
+    """
 
 
 @remote("nn.tanh")

@@ -46,6 +46,10 @@ def _row_by_row(x: Tensor, axes: Ints, steps: int, *, held: int = 0) -> Tensor:
     return Tensor(x.shape, x.dtype).costs(work=steps * x.size, scratch=scratch + held)
 
 
+def _as_float(x: Tensor) -> Tensor:
+    return Tensor(x.shape, dtypes.float64) if x.dtype in dtypes.INTEGER else x
+
+
 def require_parameters(shape: Ints, /, **parameters: Tensor | None) -> None:
     """Each parameter that is given is a floating-point tensor of `shape`."""
     for name, tensor in parameters.items():
@@ -90,14 +94,17 @@ def silu(x: Tensor, /) -> Tensor:
 
 @op(namespace="nn")
 def softmax(x: Tensor, /, axis: int = -1) -> Tensor:
-    """`exp(x)`, scaled to sum to 1 along `axis`. Large values do not overflow."""
-    return _row_by_row(x, (resolve_axis(axis, x),), 5)
+    """`exp(x)`, scaled to sum to 1 along `axis`. Large values do not overflow.
+
+    Integers give float64.
+    """
+    return _row_by_row(_as_float(x), (resolve_axis(axis, x),), 5)
 
 
 @op(namespace="nn")
 def log_softmax(x: Tensor, /, axis: int = -1) -> Tensor:
     """The logarithm of `softmax`, which stays finite where that would round to 0."""
-    return _row_by_row(x, (resolve_axis(axis, x),), 5)
+    return _row_by_row(_as_float(x), (resolve_axis(axis, x),), 5)
 
 
 @op(namespace="nn")

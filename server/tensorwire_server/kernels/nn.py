@@ -40,14 +40,15 @@ def _row_by_row(
     xp: Namespace, x: NDArray, axes: Ints, function: Callable[..., NDArray], *beside: NDArray | None
 ) -> NDArray:
     """Map slices of `x` that are whole along `axes`, each with its part of what is `beside` it."""
-    result, shape = xp.empty(x.shape, x.dtype), x.shape
+    dtype = dtypes.float64 if x.dtype in dtypes.INTEGER else x.dtype
+    result, shape = xp.empty(x.shape, dtype), x.shape
     whole = [axis % x.ndim for axis in axes]
     outer = tuple(1 if axis in whole else length for axis, length in enumerate(shape))
     beside = tuple(each if each is None else xp.broadcast_to(each, shape) for each in beside)
-    for cut in slices(outer, nn.row_bytes(tuple(shape[axis] for axis in whole), x.dtype)):
+    for cut in slices(outer, nn.row_bytes(tuple(shape[axis] for axis in whole), dtype)):
         index = (*(slice(None) if axis in whole else part for axis, part in enumerate(cut)), ...)
         others = (each if each is None else each[index] for each in beside)
-        result[index] = function(widened(x[index]), *others)
+        result[index] = function(x[index].astype(dtypes.widened(dtype), copy=False), *others)
     return result
 
 
