@@ -30,12 +30,10 @@ OURS, CUPY, TORCH = "tensorwire", "CuPy", "PyTorch"
 
 
 def repeated(step, size):
-    """A trial. Reading an element of the last result waits for them all."""
+    """A trial. An element of each result is used, so that fusion cannot skip one as dead."""
 
     def trial():
-        for _ in range(size.repeats):
-            result = step()
-        return float(result.reshape(-1)[-1])
+        return float(sum(step().reshape(-1)[-1] for _ in range(size.repeats)))
 
     return trial
 

@@ -70,6 +70,8 @@ def function(real, host):
             assert isinstance(first, ndarray) or np.ndim(first) == 0, "a detour through the host"
         elif name not in _TAKING_NO_ARRAY and not isinstance(first, ndarray | tuple | list):
             raise TypeError(f"{name} takes a cupy.ndarray, not {type(first)}")
+        elif name == "ascontiguousarray" and len(arguments) == 1 and first.flags.c_contiguous:
+            return first if first.ndim else first[None]  # with no launch to wait for
         return call(host, arguments, settings)
 
     return checked
