@@ -32,6 +32,13 @@ NEEDS = {
     "scipy": "scipy",
     "tqdm": "tqdm",
 }
+PROBE = """
+from tensorwire_server import backends
+try:
+    backends.open_devices(["cuda:0"], None)
+except ValueError as error:
+    raise SystemExit(error)
+"""
 TESTS = ["tests/test_cuda_ops.py", "tests/test_cuda.py"]
 CHECK_SECONDS, BENCHMARK_SECONDS = 340, 120
 MOST_SHARDS = 12  # each has a server, with a CUDA context of its own
@@ -77,9 +84,8 @@ def main():
         sys.exit(f"gpu-check needs, in {sys.executable}: pip install {' '.join(missing)}")
     prelude = "import cupy_double; cupy_double.install(); " * flags.double
     command = ["-c", f"{prelude}from tensorwire_server.__main__ import main; main()"]
-    probe = ["-c", f"{prelude}from tensorwire_server import backends as b; b.count_gpus()"]
-    if run_together({"a usable GPU": probe}, 60):
-        sys.exit("gpu-check needs a GPU; `tensorwire-server doctor` says more")
+    if run_together({"a usable GPU": ["-c", prelude + PROBE]}, 60):
+        sys.exit(1)
 
     jobs, shards = {"doctor": [*command, "doctor"]}, min(os.cpu_count() or 1, MOST_SHARDS)
     options = ["-q", "-p", "no:cacheprovider", "--tb=short", *["--gpu"] * (not flags.double)]
