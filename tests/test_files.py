@@ -183,6 +183,25 @@ def test_a_bad_file_gets_a_typed_error_and_takes_no_memory(alice, data, name, co
         alice.load(f"shared/{name}")
 
 
+@pytest.mark.parametrize("name", ["x.npz", "x.safetensors"])
+def test_a_file_that_is_overwritten_while_it_loads_gets_a_typed_error(start_server, tmp_path, name):
+    emptied_after_its_header = """
+import os
+from tensorwire_server.files import formats
+def entries(file, *rest, entries=formats.entries):
+    found = entries(file, *rest)
+    os.truncate(file, 0)
+    return found
+formats.entries = entries
+"""
+    server = start_server("--data-dir", tmp_path, prelude=emptied_after_its_header)
+    with tw.connect(server.address, timeout=20) as session:
+        session.save(name, {"x": tw.ones(MIB)})
+        with pytest.raises(errors.InvalidValueError, match="is not a whole"):
+            session.load(name)
+        assert server.memory_used() == 0
+
+
 def test_a_pipe_is_not_opened(alice, data):
     os.mkfifo(data / "shared/pipe.npy")
     with pytest.raises(errors.NotFoundError):

@@ -4,6 +4,7 @@ import signal
 import threading
 
 import pytest
+from grpc_reflection.v1alpha import reflection
 
 import tensorwire as tw
 from harness import MIB, client_process, eventually, run_python, slow_sin, typed
@@ -92,6 +93,17 @@ def test_one_busy_session_starves_neither_another_nor_health(start_server):
         with tw.connect(server.address):
             assert [float(tw.lookup("done")) for _ in range(5)] == [0] * 5
             assert server.health() == "SERVING"
+
+
+def test_reflection_streams_that_are_left_open_do_not_crowd_out_health(start_server):
+    server, finish = start_server(), threading.Event()
+    reflect = server.channel.stream_stream(f"/{reflection.SERVICE_NAME}/ServerReflectionInfo")
+    calls = [reflect(iter(finish.wait, True)) for _ in range(140)]
+    try:
+        assert server.health() == "SERVING"
+    finally:
+        finish.set()
+    assert not any(list(call) for call in calls)
 
 
 def test_sessions_past_the_limit_are_refused_while_health_answers(start_server):

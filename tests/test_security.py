@@ -225,6 +225,12 @@ def test_the_server_applies_that_check_unless_told_not_to(start_server, flags, s
             start_server(*flags, prelude=as_if_remote)
 
 
+def test_a_short_token_gets_a_warning_that_does_not_show_it(tmp_path, caplog):
+    (tmp_path / "tokens").write_text(f"alice {'7f' * 16}\nbob s3cret\n")
+    read_tokens(tmp_path / "tokens")
+    assert caplog.messages == [f"{tmp_path / 'tokens'}, line 2: a token this short can be guessed"]
+
+
 def test_a_token_file_is_read_as_people_save_it(files, tmp_path):
     messy = "\ufeff# team\r\n\r\n alice\ts3cret-a  # laptop\r\nbob  s3cret-b \r\nalice s3cret-a2"
     (tmp_path / "tokens").write_bytes(messy.encode())
@@ -239,6 +245,7 @@ def test_a_token_file_is_read_as_people_save_it(files, tmp_path):
         (b"alice: s3cret", "no punctuation"),
         (b"alice s3cret\nbob s3cret", "line 2: another identity"),
         (b"Shared s3cret", "not `shared`"),
+        (b"identity token\nalice s3cret", "line 1: this looks like a heading"),
         (b"# nobody", "has no line"),
         ("alice s3cret".encode("utf-16"), "save it as UTF-8"),
     ],

@@ -8,11 +8,12 @@ import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from tensorwire_api import errors, limits
 from tensorwire_api.addresses import KEEPALIVE, Address
@@ -50,6 +51,15 @@ class Settings:
     tls_client_ca: Path | None
     insecure: bool
     health_listen: Address | None
+
+
+def _add_reflection(names: list[str], listener: grpc.Server) -> None:
+    """In threads of its own, since tools leave its streams open, and each holds one."""
+    servicer = reflection.ReflectionServicer(names)
+    answer = partial(servicer.ServerReflectionInfo)
+    answer.experimental_thread_pool = ThreadPoolExecutor(128, "reflection")  # type: ignore[attr-defined]
+    servicer.ServerReflectionInfo = answer
+    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(servicer, listener)
 
 
 class Server:
@@ -105,14 +115,14 @@ class Server:
             "grpc.so_reuseport": 0,  # or a second server would silently take half the calls
             "grpc.max_receive_message_length": limits.REQUEST_BYTES.value,
         }
-        # Health and reflection have these threads to themselves, so no load can crowd them out.
+        # Health has these threads to itself, so no load can crowd it out.
         listener = grpc.server(
             ThreadPoolExecutor(128, "probe"), handlers, options=[*options.items()]
         )
         health_pb2_grpc.add_HealthServicer_to_server(self._health, listener)
         names = [service.SERVICE.full_name] * bool(handlers)
         names += health.SERVICE_NAME, reflection.SERVICE_NAME
-        reflection.enable_server_reflection(names, listener)
+        _add_reflection(names, listener)
         bound = listen(listener, address, credentials)
         listener.start()
         self._listeners.append(listener)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import hmac
+import logging
 import re
 import ssl
 from pathlib import Path
@@ -13,11 +14,14 @@ import grpc
 from tensorwire_api.addresses import Address
 from tensorwire_api.errors import AuthenticationError, InvalidValueError
 
+log = logging.getLogger(__name__)
+
 ANONYMOUS = "anonymous"
 """The one identity of a server with no authentication."""
 
 _TOKEN = re.compile(r"[!-~]+")
 _IDENTITY_BYTES = 64
+_GUESSABLE_BELOW = 16  # characters
 
 
 def _usable(identity: str) -> bool:
@@ -43,6 +47,8 @@ def read_tokens(path: Path) -> dict[bytes, str]:
             continue
         if len(words) != 2:
             problem = "write `identity token`: two words, with white space between them"
+        elif words[1].lower() in ("token", "tokens"):
+            problem = "this looks like a heading, and would let anyone in; start it with #"
         elif not _TOKEN.fullmatch(words[1]):
             problem = "a token is printable ASCII"
         elif re.fullmatch(r"([\"']).*\1", words[1]) or words[0][-1] in ":=,;":
@@ -52,6 +58,8 @@ def read_tokens(path: Path) -> dict[bytes, str]:
         elif identities.setdefault(_digest(words[1]), words[0]) != words[0]:
             problem = "another identity has the same token"
         else:
+            if len(words[1]) < _GUESSABLE_BELOW:
+                log.warning("%s, line %d: a token this short can be guessed", path, number)
             continue
         raise InvalidValueError(
             "{path}, line {line}: {cause}", path=path, line=number, cause=problem

@@ -5,15 +5,18 @@ Opening a file reads only headers, so that the caller can charge for the arrays 
 
 from __future__ import annotations
 
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from tokenize import TokenError
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.lib import format as npy
@@ -21,6 +24,7 @@ from numpy.typing import NDArray
 
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.argtypes import as_shape
+from tensorwire_api.chunks import as_bytes
 from tensorwire_api.spec import Tensor
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
@@ -75,12 +79,9 @@ def reading(path: str) -> Iterator[None]:
 
 def entries(file: Path, suffix: str, stack: ExitStack) -> list[Entry]:
     """The arrays of a file, which stays open until `stack` closes."""
-    if suffix == ".safetensors":
-        opened = stack.enter_context(safetensors.safe_open(file, "np"))
-        names = opened.keys()
-        limits.FILE_ARRAYS.check(len(names))
-        return [_safetensors_entry(opened, name) for name in names]
     stream = stack.enter_context(file.open("rb"))
+    if suffix == ".safetensors":
+        return _safetensors_entries(stream)
     if suffix == ".npy":
         return [_npy_entry("", stream)]
     archive = stack.enter_context(zipfile.ZipFile(stream))
@@ -106,16 +107,39 @@ def _npy_entry(name: str, stream: IO[bytes]) -> Entry:
     return Entry(name, spec, read, dtype.isnative and not fortran)
 
 
-def _safetensors_entry(opened: Any, name: str) -> Entry:
-    header = opened.get_slice(name)
+def _safetensors_entries(stream: BufferedReader) -> list[Entry]:
+    """The library checks the header, and that the arrays fill the file's end with no gap.
+
+    It would read them from a memory map, which holds the GIL, and which kills the process if
+    someone overwrites the file meanwhile.
+    """
+    end = os.fstat(stream.fileno()).st_size
+    found = []
+    with safetensors.safe_open(f"/dev/fd/{stream.fileno()}", "np") as opened:
+        names = opened.offset_keys()
+        limits.FILE_ARRAYS.check(len(names))
+        for name in reversed(names):
+            spec = _safetensors_spec(name, opened.get_slice(name))
+            end -= spec.nbytes
+            found.append(Entry(name, spec, partial(_read_at, stream, end, spec)))
+    return sorted(found, key=lambda entry: entry.name)
+
+
+def _read_at(stream: BufferedReader, offset: int, spec: Tensor) -> NDArray[Any]:
+    array = np.empty(spec.shape, spec.dtype)
+    stream.seek(offset)
+    if stream.readinto(as_bytes(array)) != spec.nbytes:
+        raise EOFError("it changed while it was read")
+    return array
+
+
+def _safetensors_spec(name: str, header: Any) -> Tensor:
     dtype = _SAFETENSORS_DTYPES.get(header.get_dtype())
     if dtype is None:
         raise errors.DTypeError(
             "'{name}' is {dtype}, which tensorwire lacks", name=name, dtype=header.get_dtype()
         )
-    return Entry(
-        name, Tensor(as_shape(header.get_shape()), dtype), partial(opened.get_tensor, name)
-    )
+    return Tensor(as_shape(header.get_shape()), dtype)
 
 
 def require_storable(suffix: str, specs: Mapping[str, Tensor]) -> None:
