@@ -1,5 +1,6 @@
 """Broken connections, restarts, and clients that go away."""
 
+import gc
 import random
 import signal
 import socket
@@ -45,6 +46,17 @@ def test_200_cuts_at_random_bytes_change_no_result(server):
                 break
         np.testing.assert_array_equal(np.asarray(remote), local)
     assert relay.cuts >= 200
+
+
+def test_a_transfer_that_was_cut_does_not_keep_its_tensor_until_a_collection(server):
+    with Relay(server.address, [10**6, 5 * 10**6]) as relay, tw.connect(relay.address) as session:
+        gc.disable()
+        try:
+            assert np.asarray(tw.asarray(np.ones(400_000))).all()
+            assert relay.cuts == 2
+            eventually(lambda: session.devices()[0].memory_used == 0, 3)
+        finally:
+            gc.enable()
 
 
 def test_each_increment_is_applied_exactly_once_across_cuts(server):

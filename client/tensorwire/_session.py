@@ -236,6 +236,7 @@ class Session:
                 moving.wait()
                 return moving.take()
             except grpc.RpcError as failed:
+                failed.__traceback__ = None  # a cycle, which would keep the callers' arrays
                 if not isinstance(self._channel.error(failed), errors.UnavailableError):
                     raise self._channel.error(failed) from None
             finally:
