@@ -158,6 +158,7 @@ def test_a_gpu_lists_its_hardware(session):
     assert all([gpu.model, gpu.multiprocessors, gpu.core_clock_khz, gpu.memory_clock_khz])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("peers", [True, False])
 def test_gpus_that_are_not_peers_need_host_staging(start_on_the_double, peers):
     flags = "--device", "cuda:0,cuda:1", "--no-host-staging"

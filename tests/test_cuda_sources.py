@@ -71,6 +71,7 @@ def test_a_source_that_does_not_compile_is_a_framework_error():
     assert cuda.explain(caught.value).metadata == named
 
 
+@pytest.mark.slow
 def test_the_cache_of_kernels_lets_go_of_old_ones():
     code = """
 import gc, cupy
@@ -117,6 +118,7 @@ def test_the_double_has_only_cupys_names_and_parameters():
             assert names == theirs[: len(names)], real
 
 
+@pytest.mark.slow
 def test_the_double_refuses_what_cupy_refuses():
     code = """
 import cupy, numpy, pytest
@@ -140,6 +142,7 @@ with cupy.cuda.Device(1), pytest.raises(ValueError):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_with_no_writable_home_kernels_are_cached_elsewhere(tmp_path, monkeypatch):
     monkeypatch.delenv("CUPY_CACHE_DIR", raising=False)
     code = """

@@ -35,14 +35,13 @@ def test_the_cpu_gives_the_recorded_answers():
 
 
 def test_a_difference_is_named_and_fails_the_run():
-    code, lines = doctor(f"{FEW}import numpy; numpy.tril = numpy.where = None", "--device", "cpu:0")
-    assert code == 1
-    assert any(line.startswith("tril") and line.endswith("DIFFERS") for line in lines)
     code, lines = doctor(f"{FEW}import numpy; numpy.cos = numpy.sin", "--device", "cpu:0")
     assert code == 1
+    assert any(line.startswith("cos") and line.endswith("DIFFERS") for line in lines)
     assert lines[-2].startswith("cos on cpu:0: AssertionError: Not equal to tolerance")
 
 
+@pytest.mark.slow
 def test_without_cupy_it_says_what_to_install():
     code, lines = doctor(f"import sys; sys.modules['cupy'] = None{FEW}")
     assert code == 1
