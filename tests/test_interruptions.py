@@ -72,6 +72,36 @@ def test_a_wait_times_out_and_the_session_goes_on(slow_server):
         assert float(y) == 5
 
 
+@pytest.mark.parametrize("heard_by", ["synchronize", "read", "close"])
+def test_an_error_whose_wait_timed_out_is_still_raised_once(start_server, heard_by):
+    server = start_server(prelude=slow_sin(1.5))
+    session = tw.connect(server.address, timeout=1)
+    failed = tw.take(tw.sin(tw.zeros(3)), tw.asarray([3]))
+    with pytest.raises(errors.WaitTimeoutError):
+        failed.numpy()
+    server.call("ListDevices")  # which waits for the sine
+    hear = {"synchronize": tw.synchronize, "read": failed.numpy, "close": session.close}[heard_by]
+    with pytest.raises(errors.IndexOutOfRangeError, match=r"take: .*test_interruptions\.py"):
+        hear()
+    session.close()
+
+
+def test_an_exit_finishes_writes_to_a_name_whose_publish_timed_out(start_server):
+    server = start_server(prelude=slow_sin(1.5))
+    code = """
+import time, tensorwire as tw
+tw.connect(timeout=1)
+x = tw.sin(tw.zeros(1))
+try:
+    tw.publish("x", x)
+except tw.errors.WaitTimeoutError:
+    time.sleep(1)
+    x += 1
+"""
+    assert run_python(code, TENSORWIRE_ADDRESS=server.address).stderr == ""
+    assert server.values("x") == [1]
+
+
 def test_a_caller_that_runs_ahead_is_held_back(start_server):
     server = start_server(prelude=slow_sin(60))
     session = tw.connect(server.address, timeout=1)

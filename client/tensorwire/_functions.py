@@ -155,8 +155,8 @@ def publish(name: str, x: ArrayLike, *, replace: bool = False) -> None:
     """
     _require_name("publish", name)
     x = asarray(x)
+    x._name_cell()[0] = True  # first, since the name is bound even if the wait is cut short
     x.device.session._ask(publish={"name": name, "id": x._id, "replace": bool(replace)})
-    x._name_cell()[0] = True
 
 
 def lookup(name: str) -> Array:
@@ -184,4 +184,4 @@ def synchronize(*arrays: Array) -> None:
             )
         ids.setdefault(x.device.session, []).append(x._id)
     for session, own in ids.items():
-        session._ask(synchronize={"ids": own})
+        session._synchronize(own)

@@ -18,6 +18,7 @@ from tensorwire._pending import Pending, Worker, in_thread
 from tensorwire._transport.channel import Channel, File
 from tensorwire._transport.link import Link
 from tensorwire._transport.private_server import PrivateServer
+from tensorwire._unheard import Unheard
 from tensorwire_api import errors, status
 from tensorwire_api.argtypes import device_name
 from tensorwire_api.spec import Interner
@@ -63,6 +64,7 @@ class Session:
         self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False
         self._channel = channel
+        self._unheard = Unheard()
         self._reader = Worker()  # finishes the futures of `read_async`
         may_return = private.is_running if private else lambda: True
         # With no plans, every op takes the slow path, which is where a dead session is noticed.
@@ -139,7 +141,7 @@ class Session:
             self._reader.finish()
             dead = self._link.failure is not None
             if not dead or (self._link.lost_work and not self._failure_reported):
-                self._ask(synchronize={})
+                self._synchronize([])
         finally:
             self._leave()
 
@@ -208,21 +210,35 @@ class Session:
 
     def _wait(self, pending: Pending[pb.Reply]) -> pb.Reply:
         """The reply to a request, or the error that it carries."""
-        if not pending.wait(self._timeout):
-            raise errors.WaitTimeoutError(
-                "the server has not answered within {timeout} s", timeout=self._timeout
-            )
+        try:
+            if not pending.wait(self._timeout):
+                raise errors.WaitTimeoutError(
+                    "the server has not answered within {timeout} s", timeout=self._timeout
+                )
+        except BaseException:
+            self._unheard.add(pending)
+            raise
         try:
             reply = pending.take()
         except errors.Error:
             self._failure_reported = True
             raise
         if reply.HasField("error"):
+            self._unheard.forget(reply)
             raise _error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
         return reply
 
     def _ask(self, **request: Any) -> pb.Reply:
         return self._wait(self._send(**request))
+
+    def _synchronize(self, ids: list[int]) -> None:
+        """Wait, and raise an error of these tensors; with none, the first that is unreported."""
+        if self._unheard and not ids:
+            self._ask()  # replies come in order, so after this one all of those are here
+            if (reply := self._unheard.first()) is not None:
+                self._unheard.forget(reply)
+                raise _error_in(reply)
+        self._ask(synchronize={"ids": ids})
 
     def _transfer(self, move: Callable[..., None], id_: int, *arguments: Any) -> None:
         """Run a bulk transfer, again if the connection breaks and the session survives."""
