@@ -46,7 +46,9 @@ def install(tmp_path):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_server_extra_runs_the_readmes_first_example(install, wheel, source):
-    url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    # The pip that comes with Python 3.11 refuses a git URL that has no host.
+    checkout = ROOT.as_uri().replace("file://", "git+file://localhost")
+    url = wheel.as_uri() if source == "wheel" else checkout
     done = install(f"tensorwire[server] @ {url}")("python", "-c", first_example())
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("1024.0\n")
