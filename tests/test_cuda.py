@@ -104,6 +104,21 @@ def test_factors_multiply_back_to_their_matrix(session):
         np.testing.assert_allclose(np.asarray(product), host + host.mT, atol=1e-9)
 
 
+def test_real_transforms_take_an_odd_offset_and_a_whole_spectrum(session):
+    host = RNG.normal(size=(2, 5, 5))
+    x = tw.asarray(host)
+    np.testing.assert_allclose(np.asarray(tw.fft.rfft2(x[1])), np.fft.rfft2(host[1]), atol=1e-9)
+    found = tw.fft.irfft2(tw.fft.fft2(x[0]).T, s=(5, 5))
+    np.testing.assert_allclose(np.asarray(found), host[0].T, atol=1e-9)
+
+
+def test_a_transforms_plan_does_not_keep_its_working_memory(start_cuda_server):
+    with start_cuda_server("--device", "cuda:0", "--memory-limit", "96MiB") as server:  # noqa: SIM117
+        with tw.connect(server.address):
+            assert complex(tw.fft.fft(tw.ones((8, 2**17), dtype="complex64"))[0, 0]) == 2**17
+            assert int(tw.ones(90 * MIB, dtype="uint8")[-1]) == 1
+
+
 def test_random_numbers_have_their_moments_and_repeat_from_a_seed(session):
     rng = tw.random.default_rng(1)
     first, second = (np.asarray(rng.normal(3, 2, 40_000)) for _ in "12")

@@ -63,6 +63,8 @@ def modules():
     random = Mirror(
         cupy.random, Generator=differences.Generator, Philox4x3210=differences.Philox4x3210
     )
+    config = types.SimpleNamespace(get_plan_cache=lambda: differences.plans)
+    assert cupy.fft.config.get_plan_cache
     top = Mirror(
         cupy,
         np,
@@ -70,6 +72,7 @@ def modules():
         ndarray=arrays.ndarray,
         cuda=cuda,
         random=random,
+        fft=Mirror(cupy.fft, np.fft, config=config),
         get_default_memory_pool=lambda: runtime.MemoryPool(),
     )
     special = Mirror(cupyx.scipy.special, scipy.special)

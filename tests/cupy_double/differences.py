@@ -4,6 +4,7 @@ The flushing of float32 subnormals is not copied.
 """
 
 import functools
+import threading
 
 import cupy
 import numpy as np
@@ -149,6 +150,37 @@ def linspace(start, stop, num=50, endpoint=True):
     return np.linspace(float(start), float(stop), num, endpoint)
 
 
+class PlanCache(threading.local):
+    """Each plan keeps a work area from the pool, which here is as large as the operand."""
+
+    def __init__(self):
+        self._areas = {}
+
+    def get_curr_memsize(self):
+        return sum(area.nbytes for area in self._areas.values())
+
+    def clear(self):
+        self._areas.clear()
+
+
+plans = PlanCache()
+
+
+def fft(a, n=None, axis=-1, norm=None):
+    plans._areas[a.shape] = arrays.wrapped(np.empty_like(a))
+    return np.fft.fft(a, n, axis, norm)
+
+
+def rfftn(a, s=None, axes=None, norm=None):
+    assert not (a.flags.c_contiguous and a.ctypes.data % (2 * a.itemsize)), "CUFFT_INVALID_VALUE"
+    return np.fft.rfftn(a, s, axes, norm)
+
+
+def irfftn(a, s=None, axes=None, norm=None):
+    assert s != a.shape or s[-1] <= 2 or a.ndim == 1, "rows longer than the plan may take them for"
+    return np.fft.irfftn(a, s, axes, norm)
+
+
 def _named(name, compute):
     compute.__name__ = name
     return compute
@@ -157,6 +189,9 @@ def _named(name, compute):
 FUNCTIONS = {
     **{name: _silent(getattr(np.linalg, name)) for name in ("inv", "solve", "cholesky")},
     "dot": dot,
+    "fft": fft,
+    "rfftn": rfftn,
+    "irfftn": irfftn,
     "matmul": matmul,
     "linspace": linspace,
     "take_along_axis": lambda x, at, axis: np.take_along_axis(x, at % x.shape[axis], axis),

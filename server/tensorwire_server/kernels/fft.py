@@ -1,13 +1,32 @@
 """Kernels for discrete Fourier transforms."""
 
+from typing import Any
+
+import numpy as np
+
 from tensorwire_api import dtypes
 from tensorwire_api.declare import OPS
 from tensorwire_api.dtypes import DType
+from tensorwire_api.limits import MIB
 from tensorwire_api.ops import fft
 from tensorwire_api.ops.fft import Norm, Signal, Transform
 from tensorwire_api.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
+
+_KEPT_PLAN_BYTES = 4 * MIB  # for each thread and GPU
+
+
+def _through_cufft(xp: Namespace, name: str, x: NDArray, *settings: Any) -> NDArray:
+    if x.dtype.kind == "f" and x.data.ptr % (2 * x.itemsize):  # it must be aligned as if complex
+        x = x.copy()
+    try:
+        return getattr(xp.fft, name)(x, *settings)
+    finally:
+        # A cached plan keeps its work area, which no account pays for and the pool cannot reclaim.
+        plans = xp.fft.config.get_plan_cache()
+        if plans.get_curr_memsize() > _KEPT_PLAN_BYTES:
+            plans.clear()
 
 
 def _transform(op: Transform) -> None:
@@ -22,12 +41,16 @@ def _transform(op: Transform) -> None:
         if not lengths:
             return x.astype(dtype)
         # Cut every axis first, so that no step is larger than was declared.
+        axes, s = tuple(lengths), tuple(lengths.values())
+        if op.signal is Signal.REAL_OUT:  # CuPy forgets to, when `s` is the operand's shape
+            lengths[axes[-1]] = s[-1] // 2 + 1
         x = x[tuple(slice(lengths.get(axis)) for axis in range(x.ndim))]
         if op.signal is not Signal.REAL_IN or x.dtype not in dtypes.INEXACT:
             exact = dtypes.float64 if op.signal is Signal.REAL_IN else dtypes.complex64
             x = x.astype(dtypes.promote(dtypes.real_part(dtype), exact), copy=False)
-        axes, s = tuple(lengths), tuple(lengths.values())
         where = (s, axes) if name.endswith("n") else (*s, *axes)
+        if xp is not np:
+            return _through_cufft(xp, name, x, *where, norm).astype(dtype, copy=False)
         return getattr(xp.fft, name)(x, *where, norm).astype(dtype, copy=False)
 
     def along_one(
