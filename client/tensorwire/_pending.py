@@ -99,7 +99,7 @@ class Worker:
                 with self._lock:
                     if self._jobs.empty():
                         self._thread = None
-            except (SystemExit, KeyboardInterrupt):  # from a future's callback; others still wait
+            except BaseException:  # noqa: BLE001 (from a future's callback; others still wait)
                 pass
 
 
