@@ -40,7 +40,7 @@ except ValueError as error:
     raise SystemExit(error)
 """
 TESTS = ["tests/test_cuda_ops.py", "tests/test_cuda.py"]
-CHECK_SECONDS, BENCHMARK_SECONDS = 340, 120
+CHECK_SECONDS, BENCHMARK_SECONDS = 340, 120  # the first includes looking for a GPU
 MOST_SHARDS = 12  # each has a server, with a CUDA context of its own
 
 
@@ -84,6 +84,7 @@ def main():
         sys.exit(f"gpu-check needs, in {sys.executable}: pip install {' '.join(missing)}")
     prelude = "import cupy_double; cupy_double.install(); " * flags.double
     command = ["-c", f"{prelude}from tensorwire_server.__main__ import main; main()"]
+    deadline = time.monotonic() + CHECK_SECONDS
     if run_together({"a usable GPU": ["-c", prelude + PROBE]}, 60):
         sys.exit(1)
 
@@ -94,7 +95,7 @@ def main():
         part = f"{shard + 1}/{shards}"
         jobs[f"tests {part}"] = ["-m", "pytest", *options, f"--shard={part}", *TESTS]
     patient = flags.all_dtypes or flags.double
-    failed = run_together(jobs, 86_400 if patient else CHECK_SECONDS)
+    failed = run_together(jobs, 86_400 if patient else deadline - time.monotonic())
     benchmarks = ["benchmarks/gpu.py", *["--double"] * flags.double]
     failed += run_together({"benchmarks": benchmarks}, 86_400 if patient else BENCHMARK_SECONDS)
     print(f"Failed: {', '.join(failed)}." if failed else "All passed.")
