@@ -29,6 +29,7 @@ lint: .venv/.dev
 generate: .venv/.dev .tools/protoc/.ready
 	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python
 	$(BIN)/python tools/surface.py
+	$(BIN)/python tools/record_samples.py
 
 check-generated: .venv/.dev .tools/protoc/.ready
 	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python --check

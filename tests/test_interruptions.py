@@ -3,6 +3,7 @@
 import signal
 import threading
 
+import numpy as np
 import pytest
 from grpc_reflection.v1alpha import reflection
 
@@ -102,6 +103,18 @@ except tw.errors.WaitTimeoutError:
     assert server.values("x") == [1]
 
 
+def test_a_transfer_that_stands_still_times_out(start_server):
+    stall = """
+import time
+from tensorwire_server.backends.cpu import CpuDevice
+CpuDevice.fetch = lambda *_: time.sleep(60)
+"""
+    with tw.connect(start_server(prelude=stall).address, timeout=2):
+        with pytest.raises(errors.WaitTimeoutError, match="stood still"):
+            np.asarray(tw.ones(MIB))
+        assert float(tw.ones(())) == 1
+
+
 def test_a_caller_that_runs_ahead_is_held_back(start_server):
     server = start_server(prelude=slow_sin(60))
     session = tw.connect(server.address, timeout=1)
@@ -109,7 +122,7 @@ def test_a_caller_that_runs_ahead_is_held_back(start_server):
     with pytest.raises(errors.WaitTimeoutError, match="no more ops"), session:  # noqa: PT012
         for _ in range(100_000):
             x += 1
-    assert session.stats().ops < 20_000
+    assert session.stats().ops < 30_000
 
 
 def test_one_busy_session_starves_neither_another_nor_health(start_server):

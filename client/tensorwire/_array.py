@@ -18,6 +18,7 @@ from tensorwire._downloads import CopyNeededError, admit, into
 from tensorwire._methods import Methods, require_cast, require_choice, xp
 from tensorwire._numpy_functions import array_function
 from tensorwire._numpy_ufuncs import array_ufunc
+from tensorwire._queue import NAMED_WRITE
 from tensorwire._tensors import Handle
 from tensorwire._xarray import hidden_from_xarrays_indexing
 from tensorwire_api import dtypes, errors
@@ -214,6 +215,8 @@ class Array(Methods):
         """Remove the mark that a failed write left, so that the earlier values can be read."""
         _iteration.drop_note(self)
         call(Array, memory.clear_error, (self,))
+        if self._name_cell()[0]:
+            self.device.session._queue.records.append(NAMED_WRITE)
 
     def astype(
         self,

@@ -41,7 +41,11 @@ class _Plan:
     __slots__ = ("bases", "plain", "single", "specs", "template", "waits", "written")
 
     def __init__(self, call: Call, names: Sequence[str], session: Session) -> None:
-        device = session._device(call.target) if call.target or not call.device else call.device
+        device = (
+            session._device(call.target)
+            if call.target is not None or not call.device
+            else call.device
+        )
         self.template = templates.encode(call, names)
         limits.TEMPLATE_BYTES.check(len(self.template) + 8)
         self.specs = [session._intern(result, device) for result in call.results]

@@ -17,10 +17,14 @@ from tensorwire_api.limits import MIB
 from tensorwire_api.templates import CONSTANT
 from tensorwire_api.v1 import session_pb2 as pb
 
-SEND_AT = 256
-"""Ops after which a batch goes out without waiting for the program to pause."""
+SEND_AT = 1024
+"""Ops after which a batch goes out without waiting for the program to pause.
 
-_BATCH_OPS, _BATCH_WORDS, _BATCH_BYTES = 1024, 65_536, 2 * MIB
+A message costs as much as a hundred small ops. And a client that keeps running beside a server on
+its own machine takes a core from BLAS, whose other threads then wait for it.
+"""
+
+_BATCH_OPS, _BATCH_WORDS, _BATCH_BYTES = 2048, 65_536, 2 * MIB
 
 #: A serialized template, then the words that follow its id. The other records are an int, which
 #: is a free; a `Constant`; a `Request`; and `NAMED_WRITE`.

@@ -18,6 +18,7 @@ from tensorwire._pending import Pending, Worker, in_thread
 from tensorwire._transport.channel import Channel, File
 from tensorwire._transport.link import Link
 from tensorwire._transport.private_server import PrivateServer
+from tensorwire._transport.progress import Progress
 from tensorwire._unheard import Unheard
 from tensorwire_api import errors, status
 from tensorwire_api.argtypes import device_name
@@ -240,23 +241,29 @@ class Session:
                 raise _error_in(reply)
         self._ask(synchronize={"ids": ids})
 
-    def _transfer(self, move: Callable[..., None], id_: int, *arguments: Any) -> None:
+    def _transfer(self, move: Callable[..., None], id_: int, size: int, *arguments: Any) -> None:
         """Run a bulk transfer, again if the connection breaks and the session survives."""
         place = service_pb2.SessionTensor(session=self._id, id=id_)
         for _ in range(_TRANSFER_TRIES):
             self._require_usable()
             self._round_trips += 1
-            unwanted: list[bool] = []
+            progress = Progress(move.__name__, size)
             try:
-                moving = in_thread(move, self._channel, place, unwanted, *arguments)
-                moving.wait()
+                moving = in_thread(move, self._channel, place, progress, *arguments)
+                before = 0
+                while not moving.wait(self._timeout):
+                    if progress.done == before:
+                        raise errors.WaitTimeoutError(
+                            "the transfer has stood still for {timeout} s", timeout=self._timeout
+                        )
+                    before = progress.done
                 return moving.take()
             except grpc.RpcError as failed:
                 failed.__traceback__ = None  # a cycle, which would keep the callers' arrays
                 if not isinstance(self._channel.error(failed), errors.UnavailableError):
                     raise self._channel.error(failed) from None
             finally:
-                unwanted.append(True)
+                progress.unwanted = True
             self._ask()  # returns once the stream is back
         raise errors.UnavailableError(
             "a transfer broke {count} times in a row", count=_TRANSFER_TRIES

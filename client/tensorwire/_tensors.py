@@ -19,7 +19,7 @@ from tensorwire_api.v1 import session_pb2 as pb
 
 H = TypeVar("H", bound="Handle")
 
-_BYTES_AN_OP = 4096  # how inline data counts towards sending a batch
+_BYTES_AN_OP = 1024  # how inline data counts towards sending a batch
 
 
 class Handle:
@@ -75,7 +75,7 @@ def upload(kind: type[H], host: NDArray[Any], dtype: dtypes.DType, device: Devic
         reserved = session._send([template, site, id_], outcome={})
         handle = kind(id_, spec)
         session._wait(reserved)
-        session._transfer(transfers.upload, id_, host, dtype)
+        session._transfer(transfers.upload, id_, spec.nbytes, host, dtype)
     else:
         data = np.asarray(host, dtype).tobytes()
         contents = pb.Contents(
@@ -112,7 +112,7 @@ def values_of(spec: Tensor, contents: pb.Contents, snapshot: int) -> NDArray[Any
     _require_agreement(spec, contents)
     if snapshot:
         array = _host_array(spec)
-        session._transfer(transfers.download, snapshot, array)
+        session._transfer(transfers.download, snapshot, spec.nbytes, array)
     else:
         array = np.frombuffer(contents.data, spec.dtype).reshape(spec.shape).copy()
     session._downloaded += spec.nbytes

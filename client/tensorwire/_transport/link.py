@@ -26,7 +26,7 @@ from tensorwire_api.templates import PROTOCOL_VERSION
 from tensorwire_api.v1 import session_pb2 as pb
 
 _WINDOW = 8  # batches that may await their replies
-_BACKLOG_RECORDS, _BACKLOG_BYTES = 4096, 4 * MIB  # beyond these, the caller waits
+_BACKLOG_RECORDS, _BACKLOG_BYTES = 8192, 4 * MIB  # beyond these, the caller waits
 _LINGER_SECONDS = 0.001
 _RETRY_SECONDS, _FIRST_TRY_SECONDS = 0.02, 0.4
 

@@ -1,4 +1,4 @@
-"""A progress bar for a transfer that turns out to be long, where a person can see it."""
+"""How far a transfer has got: for its caller's timeout, and as a bar if it turns out to be long."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ class Progress:
     """Costs a look at the clock for each chunk, until there is something to show."""
 
     def __init__(self, label: str, total: int) -> None:
-        self._label, self._total, self._done = label, total, 0
+        self.done = 0
+        self.unwanted = False
+        """Set by a caller that has stopped waiting. The transfer ends at its next chunk."""
+        self._label, self._total = label, total
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         self._show_at = time.monotonic() + _QUIET_SECONDS if watched else None
         self._bar: Any = None
@@ -29,7 +32,7 @@ class Progress:
 
     def add(self, size: int) -> None:
         """Count bytes as moved."""
-        self._done += size
+        self.done += size
         if self._bar is not None:
             self._bar.update(size)
         elif self._show_at is not None and time.monotonic() > self._show_at:
@@ -38,5 +41,5 @@ class Progress:
 
             units: dict[str, Any] = {"unit": "B", "unit_scale": True, "unit_divisor": 1024}
             self._bar = tqdm(
-                desc=self._label, total=self._total, initial=self._done, leave=False, **units
+                desc=self._label, total=self._total, initial=self.done, leave=False, **units
             )

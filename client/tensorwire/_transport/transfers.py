@@ -1,8 +1,8 @@
 """Bulk uploads and downloads, which hold only a few chunks in memory beside the array.
 
 Both can be tried again after a broken connection: an upload fills its tensor at most once, and a
-download reads a snapshot. Both run in a thread of their own, and stop at the next chunk once
-`unwanted` is no longer empty. They go through shared memory where they can, and else through gRPC.
+download reads a snapshot. Both run in a thread of their own. They go through shared memory where
+they can, and else through gRPC.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from tensorwire_api.v1 import service_pb2 as pb
 def upload(
     channel: Channel,
     place: pb.SessionTensor,
-    unwanted: list[bool],
+    progress: Progress,
     array: NDArray[Any],
     dtype: DType,
 ) -> None:
@@ -33,13 +33,13 @@ def upload(
 
     def chunks() -> Iterator[memoryview]:
         for block in blocks(array.shape, dtype.itemsize):
-            if unwanted:
+            if progress.unwanted:
                 return  # and the server refuses the upload as incomplete
             yield (data := as_bytes(np.asarray(array[block], dtype, order="C")))
             progress.add(len(data))
 
     with (
-        Progress("upload", array.size * dtype.itemsize) as progress,
+        progress,
         channel.shared.transfer(channel.start, pb.SharedRequest(upload=place)) as ring,
     ):
         if ring is not None:
@@ -51,15 +51,15 @@ def upload(
 
 
 def download(
-    channel: Channel, place: pb.SessionTensor, unwanted: list[bool], array: NDArray[Any]
+    channel: Channel, place: pb.SessionTensor, progress: Progress, array: NDArray[Any]
 ) -> None:
     """Fill a C-contiguous array from a snapshot."""
     target = np.asarray(as_bytes(array))
 
     def fill(chunks: Iterator[Any]) -> None:
-        with Progress("download", len(target)) as progress:
+        with progress:
             for offset, data in bulk.placed(chunks, len(target)):
-                if unwanted:
+                if progress.unwanted:
                     raise errors.IncompleteTransferError("the download was cancelled")
                 target[offset : offset + len(data)] = np.asarray(data)  # without the GIL
                 progress.add(len(data))

@@ -168,7 +168,10 @@ def write(file: Path, suffix: str, arrays: dict[str, NDArray[Any]]) -> None:
     """Write C-contiguous arrays that `require_storable` has passed."""
     if suffix == ".safetensors":
         try:
+            file.touch()
+            usual = file.stat().st_mode  # the library makes its file readable by its owner alone
             safetensors.numpy.save_file(arrays, file)
+            file.chmod(usual)
         except safetensors.SafetensorError as error:
             raise OSError(0, str(error).partition(" at path")[0]) from None
     elif suffix == ".npy":

@@ -59,7 +59,7 @@ class _Tiled:
                     )
             # An output may be an input's memory, so it is written only when no step needs that.
             inputs_done = all(
-                last_use[n] <= at for n in range(arrays) if program.arrays[n] == dtype
+                last_use.get(n, 0) <= at for n in range(arrays) if program.arrays[n] == dtype
             )
             if value in program.outputs and inputs_done:
                 cell[value] = arrays + program.outputs.index(value)
