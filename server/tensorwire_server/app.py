@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import queue
 import time
@@ -101,6 +102,7 @@ class Server:
         for device in devices:
             model = device.facts()["model"]
             log.info("device %s: %s, %.4g GiB for tensors", device, model, device.limit / 2**30)
+        gc.freeze()  # or every full collection walks all that was imported, holding the GIL
         log.info("listening on %s", self.address)
 
     def _serve(

@@ -1,8 +1,9 @@
 """Running a kernel: access to the operands, the checks of memory and work, and the results.
 
 A small kernel whose operands each have their one current copy on its device runs at once, under
-the server's lock. Every other takes the careful way: a claim, copies brought up to date, working
-memory charged, and the lock let go for as long as it computes.
+the server's lock. A large one that only reads such operands lets go of the lock, and needs no claim
+if none ever had a name, since only the session that is running it could change those. Every other
+takes the careful way: a claim, and copies brought up to date.
 """
 
 from __future__ import annotations
@@ -41,17 +42,20 @@ class KernelPlan(Plan):
         self._scratch = 0 if self._skip else call.scratch + bound.scratch
         self._small = self._work <= _SMALL_WORK and self._scratch <= MIB
         self._quick = self._small and self._single and not (self._unsized or self._skip)
+        makes_one = self._single and self.written is None and not (self._unsized or self._skip)
+        self._unclaimed = makes_one and self._work <= device.work_limit and not self._quick
         self.trifling = self._quick and self.written is None and call.results[0].size == 1
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.
-        if not self._quick:
+        unclaimed = self._unclaimed
+        if not (self._quick or unclaimed):
             return self._run_carefully(operands, account)
         device, values = self.device, []
         for operand in operands:
             if type(operand) is Handle:
                 storage = operand.storage
-                if storage.home is not device:
+                if storage.home is not device or (unclaimed and storage.named):
                     return self._run_carefully(operands, account)
                 if operand.offset is None:
                     operand = storage.buffers[device]
@@ -62,6 +66,14 @@ class KernelPlan(Plan):
             self._compute(*values)
             return ()
         spec = self.specs[0]
+        if unclaimed:
+            account.charge(device, held := self._size + self._scratch)
+            try:
+                buffer = self.context.turns.outside(self._compute, *values)
+                held = self._scratch
+            finally:
+                account.refund(device, held)
+            return (Handle(Storage(spec, account, buffer), spec),)
         if self._into is not None:
             if spares := account.spares.get(spec):
                 self._into(*values, out=spares[-1].storage.buffers[device])

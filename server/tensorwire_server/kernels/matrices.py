@@ -21,6 +21,8 @@ def product(xp: Namespace, x1: NDArray, x2: NDArray) -> NDArray:
     """`x1 @ x2`."""
     if xp is not np or x1.size * x2.size <= _BRIEF_PRODUCT:
         return xp.matmul(x1, x2)
+    if x2.size > _SMALL_RESULT * x1.shape[-1]:  # the usual case, known with no work on the shapes
+        return np.matmul(x1, x2)
     inner, columns = x1.shape[-1], x2.shape[-1:] if x2.ndim > 1 else ()
     size = math.prod(np.broadcast_shapes(x1.shape[:-2], x2.shape[:-2]) + x1.shape[-2:-1] + columns)
     if size > _SMALL_RESULT or size * inner <= _BRIEF_PRODUCT:

@@ -45,6 +45,7 @@ class Storage:
         "current",
         "failure",
         "home",
+        "named",
         "pins",
         "refs",
         "spec",
@@ -55,6 +56,8 @@ class Storage:
         self.spec = spec
         self.account = account
         self.refs = 0
+        self.named = False
+        """Whether a name was ever bound to it, and so other threads can get at it."""
         self.failure: Failure | None = None
         self.claims: tuple[Any, ...] = ()
         self.pins: tuple[Pin, ...] = ()
