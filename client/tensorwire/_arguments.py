@@ -26,6 +26,8 @@ from tensorwire_api.templates import WORD_MAX, WORD_MIN, float_to_word
 _SCALARS: tuple[type, ...] = (bool, int, float, complex)
 _SETTINGS = (Role.SETTING, Role.TEXT, Role.DEVICE)
 _SETTING_DEPTH = 4
+_OPERAND = Role.OPERAND  # looking up an enum's member takes 0.1 us
+_BY_VALUE = (np.dtype, type, enum.Enum)
 
 
 class UnusualError(Exception):
@@ -42,10 +44,12 @@ def setting_key(value: Any, depth: int = _SETTING_DEPTH) -> Any:
     kind = type(value)
     if kind is int or kind is str or value is None:
         return value
+    if kind is bool:
+        return kind, value
     if kind is tuple or kind is list:
         if depth and len(value) <= limits.SEQUENCE_ITEMS.value:
             return (kind, *[setting_key(item, depth - 1) for item in value])
-    elif kind is bool or isinstance(value, np.dtype | type | enum.Enum):
+    elif isinstance(value, _BY_VALUE):
         return kind, value
     elif kind is float or kind is complex or isinstance(value, np.generic):
         return kind, repr(value)
@@ -62,7 +66,7 @@ def flatten_operand(
     if given is kind:
         key.append(value._spec)
         words.append(value._id)
-    elif given in _SCALARS and parameter.role is Role.OPERAND:
+    elif given in _SCALARS and parameter.role is _OPERAND:
         if given is float:
             key.append(float)
             words.append(float_to_word(value))

@@ -77,7 +77,7 @@ def call(
         for parameter, value in zip(parameters, values):  # noqa: B905 (defaults are left out)
             role = parameter.role
             if role is _SETTING or role is _TEXT:
-                key.append(setting_key(value))
+                key.append(value if type(value) is int else setting_key(value))
             elif role is _INDEX:
                 flatten_index(kind, value, key, record, operands)
             elif role is _DEVICE:
