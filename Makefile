@@ -13,7 +13,7 @@ test: .venv/.dev
 	$(BIN)/python -m pytest -n 2
 
 test-slow: .venv/.dev
-	$(BIN)/python -m pytest -m slow --timeout 900
+	$(BIN)/python -m pytest -n 2 -m slow --timeout 900
 
 # FUZZ_SEED picks other inputs.
 FUZZ_COUNT ?= 100000

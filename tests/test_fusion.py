@@ -184,7 +184,9 @@ def assert_same_bits(fused, alone, through_complex):
         np.testing.assert_array_equal(*(x[x == x].view("u1") for x in (fused, alone)))
 
 
-@pytest.mark.parametrize("first", range(0, 200, 50))
+@pytest.mark.parametrize(
+    "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (50, 100, 150))]
+)
 def test_random_programs_give_the_same_bits_and_errors_in_no_more_memory(pair, first):
     longest = 0
     for seed in range(first, first + 50):

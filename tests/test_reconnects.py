@@ -35,6 +35,7 @@ def one_round(xp, total, seed):
     return seen
 
 
+@pytest.mark.slow
 def test_200_cuts_at_random_bytes_change_no_result(server):
     rng = random.Random(4)
     budgets = [int(10 ** rng.uniform(3, 6.5)) for _ in range(250)]
@@ -129,6 +130,7 @@ time.sleep(60)
         assert float(count) <= at_death + 2
 
 
+@pytest.mark.slow
 def test_a_frozen_client_is_noticed_and_an_idle_or_waiting_one_is_not(start_server):
     server = start_server("--session-grace", 0.1, prelude=QUICK_KEEPALIVE + slow_sin(4))
     code = f"""{QUICK_KEEPALIVE}
