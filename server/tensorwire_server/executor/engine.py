@@ -113,8 +113,9 @@ class Engine:
             return errors.LinAlgError("{cause}", cause=exception)
         for device in self.devices.values():
             if error := device.explain(exception):
-                log.error("%s", error, exc_info=exception)
+                log.error("%s", error, exc_info=exception, extra={"reason": error.reason})
                 return error
         incident = secrets.token_hex(6)
-        log.error("unforeseen error %s", incident, exc_info=exception)
+        fields = {"reason": errors.UnknownError.reason, "error_id": incident}
+        log.error("unforeseen error %s", incident, exc_info=exception, extra=fields)
         return errors.UnknownError("unforeseen error; the server's log has it as {id}", id=incident)

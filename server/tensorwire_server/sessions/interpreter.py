@@ -40,6 +40,10 @@ class Interpreter:
         """The failure of the latest op, if it failed."""
         self.held_up: Callable[[], None] | None = None
         """If set, called before the next op. It may wait, or raise to abandon the batch."""
+        self.ops = 0
+        """How many ops the finished batches held."""
+        self.on_failure: Callable[[errors.Error], None] = lambda _: None
+        """Called with each error as it is first stored."""
         self._engine, self._account, self._session = engine, account, session
         self._templates: dict[int, Template] = {}
         self._template_bytes = 0
@@ -191,6 +195,7 @@ class Interpreter:
                 tensors[id_] = results[0]
             elif ids:
                 tensors.update(zip(ids, results, strict=True))
+        self.ops += limits.BATCH_OPS.value - ops_left
 
     def _run_beside_chain(self, plan: Plan, operands: Sequence[Any], site: int) -> Sequence[Handle]:
         """Add an op to the chain; or run it, after the chain if that could make a difference."""
@@ -293,6 +298,7 @@ class Interpreter:
 
     def _new_failure(self, error: errors.Error, site: int) -> Failure:
         failure = Failure(error, self._session, site)
+        self.on_failure(error)
         if len(self.unreported) < _UNREPORTED:
             self.unreported[failure] = None
         return failure
