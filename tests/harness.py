@@ -122,7 +122,7 @@ class Server:
 
     def _listening(self):
         assert self.process.poll() is None, self.log
-        return re.search(r"listening on (.+)\n", self.log)
+        return re.search(r'listening on (.+?)["\n]', self.log)
 
     @property
     def log(self):

@@ -217,5 +217,5 @@ c.launch = lambda *a, f=c.launch: print("launch", hash(a[0]), file=sys.stderr) o
         x, before = tw.zeros(LARGE), len(server.log)
         for scale in 2.0, 3.0:
             assert float((tw.exp(tw.sin(x)) * scale + 1)[5]) == scale + 1
-    first, second = server.log[before:].splitlines()
+    first, second = [line for line in server.log[before:].splitlines() if "launch" in line]
     assert first == second

@@ -23,10 +23,14 @@ _VARIABLE_BYTES = 320
 _MESSAGE_BYTES = 900
 
 
+def printable(text: str) -> str:
+    """The text, with an escape for each character that could break a line or steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def clip(text: str, limit: int = _VARIABLE_BYTES) -> str:
     """Escape what is not printable, and cut at a character boundary to `limit` bytes."""
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: limit + 1])
-    return _cut(shown, limit)
+    return _cut(printable(text[: limit + 1]), limit)
 
 
 def _cut(text: str, limit: int) -> str:

@@ -2,13 +2,22 @@
 
 import sys
 
-_EXTRA = {"click", "grpc_health", "grpc_reflection", "psutil", "safetensors", "scipy"}
+_EXTRA = {
+    "grpc_reflection",
+    "prometheus_client",
+    "psutil",
+    "pythonjsonlogger",
+    "safetensors",
+    "scipy",
+}
 
 
 def main() -> None:
     """Run `tensorwire-server`."""
     try:
         from tensorwire_server.cli import serve
+
+        serve(prog_name="tensorwire-server")
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA:
             raise
@@ -16,7 +25,6 @@ def main() -> None:
             f"the server needs {error.name}, which comes with the server extra. "
             "In a tensorwire checkout, run: pip install '.[server]'"
         )
-    serve(prog_name="tensorwire-server")
 
 
 if __name__ == "__main__":

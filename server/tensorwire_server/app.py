@@ -23,8 +23,10 @@ from tensorwire_server.executor import Engine
 from tensorwire_server.listening import listen
 from tensorwire_server.security import Security
 from tensorwire_server.service.calls import Calls
+from tensorwire_server.service.usage import Reports
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.registry import Registry
+from tensorwire_server.sessions.usage import Observer
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,8 @@ class Settings:
     tls_client_ca: Path | None
     insecure: bool
     health_listen: Address | None
+    metrics_listen: Address | None
+    operator: tuple[str, ...]
 
 
 def _add_reflection(names: list[str], listener: grpc.Server) -> None:
@@ -72,21 +76,29 @@ class Server:
         )
         if not settings.insecure:
             security.require_safe(settings.listen)
+        operators = security.operators(settings.operator)
         devices = backends.open_devices(settings.device, settings.memory_limit)
         self._engine = Engine(
             devices, host_staging=not settings.no_host_staging, fusion=not settings.no_fusion
         )
         self._engine.on_device_lost = self.stop
         self._stops: queue.SimpleQueue[errors.Error] = queue.SimpleQueue()
+        observer = Observer()
+        if settings.metrics_listen is not None:
+            from tensorwire_server import metrics  # which takes time that most starts can save
+
+            observer = counts = metrics.Metrics()
         registry = Registry(
             self._engine,
             lambda name: Identity(name, settings.quota, settings.data_dir),
+            observer,
             grace=settings.session_grace,
             sessions=settings.max_sessions,
         )
         self._calls = Calls(
             lambda context: registry.identity(security.identify(context)),
             self._engine.explain,
+            observer,
             most=2 * settings.max_sessions + 128,  # each session's stream, and a transfer beside it
         )
         self._health = health.HealthServicer()
@@ -94,10 +106,17 @@ class Server:
             self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
         warnings.simplefilter("ignore", RuntimeWarning)
 
+        if settings.metrics_listen is not None:
+            state = metrics.State(self._engine, registry, settings.quota)
+            bound = counts.serve(settings.metrics_listen, state)
+            log.info("metrics on http://%s/metrics", bound)
+            if security.authenticates and not bound.is_local:
+                log.warning("whoever can reach %s can read the identities' names and use", bound)
         self._listeners: list[grpc.Server] = []
         if settings.health_listen is not None:
             log.info("health alone on %s", self._serve(settings.health_listen, None, []))
-        handlers = [service.handler(self._engine, registry, self._calls)]
+        reports = Reports(self._engine, registry, operators, settings.quota)
+        handlers = [service.handler(self._engine, registry, self._calls, reports)]
         self.address = self._serve(settings.listen, security.credentials, handlers)
         for device in devices:
             model = device.facts()["model"]

@@ -11,13 +11,14 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from tensorwire_api import errors
-from tensorwire_api.addresses import parse_address
+from tensorwire_api.addresses import Address, parse_address
 from tensorwire_api.argtypes import device_name
+from tensorwire_server import logs
 from tensorwire_server.app import Server, Settings
 from tensorwire_server.backends.cpu import tune_allocator
 
@@ -50,6 +51,40 @@ def _seconds(value: float) -> float:
     return value
 
 
+def _http_address(text: str) -> Address:
+    address = parse_address(text)
+    if address.port is None or address.tls:
+        raise ValueError("metrics are served over plain HTTP; write HOST:PORT")
+    if not re.search(rf"(^|:)0*{address.port}/?$", text.strip()):  # the default is gRPC's port
+        raise ValueError(f"{text!r} has no port; write HOST:PORT")
+    return address
+
+
+class _Identity(click.types.StringParamType):
+    envvar_list_splitter = ","  # and not white space, which a certificate's name may hold
+
+
+def _names(given: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for name in given if name.strip())
+
+
+class _Command(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A log that is JSON stays so when a flag is bad, such as a secret that is not mounted."""
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if ctx.params.get("log_format") != "json":
+                raise
+            logs.start("json")
+            _die(error.format_message(), error.exit_code)
+
+
+def _die(message: str, code: int, **fields: object) -> NoReturn:
+    logging.getLogger(__name__).critical("cannot start: %s", message, extra=fields)
+    sys.exit(code)
+
+
 def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
     def callback(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
         try:
@@ -61,6 +96,7 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
 
 
 @click.group(
+    cls=_Command,
     invoke_without_command=True,
     subcommand_metavar="[doctor]",
     context_settings={
@@ -115,17 +151,40 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
     callback=_read_by(parse_address),
     help="Serve health alone here too, in plaintext, for probes.",
 )
+@click.option(
+    "--metrics-listen",
+    metavar="HOST:PORT",
+    callback=_read_by(_http_address),
+    help="Serve Prometheus metrics here, over plain HTTP, to anyone who can reach it.",
+)
+@click.option(
+    "--log-format",
+    default="text",
+    type=click.Choice(logs.FORMATS, case_sensitive=False),
+    is_eager=True,
+    help="How the log is written to standard error.",
+)
+@click.option(
+    "--operator",
+    multiple=True,
+    type=_Identity(),
+    metavar="IDENTITY",
+    callback=_read_by(_names),
+    help="Show this identity everyone's sessions in `tensorwire top`; repeat for more.",
+)
 @click.option("--private", type=click.Path(path_type=Path), hidden=True, allow_from_autoenv=False)
 @click.version_option(package_name="tensorwire")
-def serve(private: Path | None, **flags: Any) -> None:
+def serve(private: Path | None, log_format: str, **flags: Any) -> None:
     """Serve tensors over gRPC. Each flag is also a variable, such as TENSORWIRE_MEMORY_LIMIT."""
     if click.get_current_context().invoked_subcommand:
         return
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     tune_allocator()
+    logs.start(log_format)
     try:
         server = Server(Settings(**flags))
     except errors.Error as error:
+        if log_format == "json":
+            _die(str(error), 1, reason=error.reason)
         raise click.ClickException(str(error)) from None
     for each in signal.SIGTERM, signal.SIGINT:
         signal.signal(each, lambda *_: server.stop())
@@ -133,7 +192,7 @@ def serve(private: Path | None, **flags: Any) -> None:
         threading.Thread(target=_end_with_client, args=[private], daemon=True).start()
         print("ready", flush=True)
     code = server.run()
-    logging.shutdown()
+    logs.finish()
     os._exit(code)  # an ordinary exit would wait for a kernel that is still running
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import socket
+from collections.abc import Iterator
 
 import grpc
 
@@ -16,18 +18,25 @@ def listen(
     server: grpc.Server, address: Address, credentials: grpc.ServerCredentials | None
 ) -> Address:
     """Bind an address, and return it with the port that was picked for port 0."""
-    try:
-        _require_unused(address)
+    with binding(address):
         if credentials is None:
             port = server.add_insecure_port(address.target)
         else:
             port = server.add_secure_port(address.target, credentials)
-    except (OSError, RuntimeError) as error:
+    return address if address.port is None else address._replace(port=port)
+
+
+@contextlib.contextmanager
+def binding(address: Address) -> Iterator[None]:
+    """The context in which to bind an address."""
+    try:
+        _require_unused(address)
+        yield
+    except (UnicodeError, OSError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else None
         raise errors.InvalidValueError(
             "cannot listen on {address}: {cause}", address=address, cause=cause or error
         ) from None
-    return address if address.port is None else address._replace(port=port)
 
 
 def _require_unused(address: Address) -> None:

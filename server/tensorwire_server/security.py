@@ -7,6 +7,7 @@ import hmac
 import logging
 import re
 import ssl
+from collections.abc import Collection
 from pathlib import Path
 
 import grpc
@@ -79,12 +80,13 @@ class Security:
             raise InvalidValueError("TLS needs both --tls-cert and --tls-key")
         self._tokens = None if tokens is None else read_tokens(tokens)
         self._certificates = client_ca is not None
+        self.authenticates = self._certificates or self._tokens is not None
         self.credentials = _credentials(cert, key, client_ca) if cert and key else None
 
     def require_safe(self, address: Address) -> None:
         """Refuse to let other machines in without both encryption and authentication."""
         missing = ["TLS (--tls-cert, --tls-key)"] * (self.credentials is None)
-        if self._tokens is None and not self._certificates:
+        if not self.authenticates:
             missing.append("authentication (--token-file or --tls-client-ca)")
         if missing and not address.is_local:
             raise InvalidValueError(
@@ -92,6 +94,19 @@ class Security:
                 address=address,
                 missing=" and ".join(missing),
             )
+
+    def operators(self, named: Collection[str]) -> Collection[str]:
+        """Who sees every identity's use. With no authentication, the one identity there is."""
+        if named and not self.authenticates:
+            raise InvalidValueError("--operator needs --token-file or --tls-client-ca")
+        for name in named:
+            if self._tokens is not None and name not in self._tokens.values():
+                raise InvalidValueError(
+                    "--operator '{name}' is no identity of the token file; give each operator a "
+                    "flag of its own, or put commas between them in TENSORWIRE_OPERATOR",
+                    name=name,
+                )
+        return named if self.authenticates else [ANONYMOUS]
 
     def identify(self, context: grpc.ServicerContext) -> str:
         """The caller's identity: its token's if there are tokens, or else its certificate's."""

@@ -126,6 +126,76 @@ class ListDevicesResponse(_message.Message):
     devices: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Device]
     def __init__(self, devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ...) -> None: ...
 
+class GetUsageRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetUsageResponse(_message.Message):
+    __slots__ = ("identity", "operator", "uptime_seconds", "session_count", "session_limit", "quota", "devices", "identities", "sessions")
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    OPERATOR_FIELD_NUMBER: _ClassVar[int]
+    UPTIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_COUNT_FIELD_NUMBER: _ClassVar[int]
+    SESSION_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    QUOTA_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    IDENTITIES_FIELD_NUMBER: _ClassVar[int]
+    SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    identity: str
+    operator: bool
+    uptime_seconds: float
+    session_count: int
+    session_limit: int
+    quota: int
+    devices: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Device]
+    identities: _containers.RepeatedCompositeFieldContainer[IdentityUsage]
+    sessions: _containers.RepeatedCompositeFieldContainer[SessionUsage]
+    def __init__(self, identity: _Optional[str] = ..., operator: bool = ..., uptime_seconds: _Optional[float] = ..., session_count: _Optional[int] = ..., session_limit: _Optional[int] = ..., quota: _Optional[int] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., identities: _Optional[_Iterable[_Union[IdentityUsage, _Mapping]]] = ..., sessions: _Optional[_Iterable[_Union[SessionUsage, _Mapping]]] = ...) -> None: ...
+
+class IdentityUsage(_message.Message):
+    __slots__ = ("name", "sessions", "named_tensors", "memory_used", "ops", "busy_seconds", "bytes_received", "bytes_sent")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    NAMED_TENSORS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    BUSY_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    BYTES_RECEIVED_FIELD_NUMBER: _ClassVar[int]
+    BYTES_SENT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    sessions: int
+    named_tensors: int
+    memory_used: int
+    ops: int
+    busy_seconds: float
+    bytes_received: int
+    bytes_sent: int
+    def __init__(self, name: _Optional[str] = ..., sessions: _Optional[int] = ..., named_tensors: _Optional[int] = ..., memory_used: _Optional[int] = ..., ops: _Optional[int] = ..., busy_seconds: _Optional[float] = ..., bytes_received: _Optional[int] = ..., bytes_sent: _Optional[int] = ...) -> None: ...
+
+class SessionUsage(_message.Message):
+    __slots__ = ("number", "identity", "peer", "connected", "age_seconds", "idle_seconds", "tensors", "memory_used", "ops", "busy_seconds")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    PEER_FIELD_NUMBER: _ClassVar[int]
+    CONNECTED_FIELD_NUMBER: _ClassVar[int]
+    AGE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    IDLE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    BUSY_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    identity: str
+    peer: str
+    connected: bool
+    age_seconds: float
+    idle_seconds: float
+    tensors: int
+    memory_used: int
+    ops: int
+    busy_seconds: float
+    def __init__(self, number: _Optional[int] = ..., identity: _Optional[str] = ..., peer: _Optional[str] = ..., connected: bool = ..., age_seconds: _Optional[float] = ..., idle_seconds: _Optional[float] = ..., tensors: _Optional[int] = ..., memory_used: _Optional[int] = ..., ops: _Optional[int] = ..., busy_seconds: _Optional[float] = ...) -> None: ...
+
 class SessionTensor(_message.Message):
     __slots__ = ("session", "id")
     SESSION_FIELD_NUMBER: _ClassVar[int]

@@ -72,6 +72,11 @@ class TensorServiceStub(object):
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.ListDevicesRequest.SerializeToString,
                 response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ListDevicesResponse.FromString,
                 )
+        self.GetUsage = channel.unary_unary(
+                '/tensorwire.v1.TensorService/GetUsage',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageResponse.FromString,
+                )
         self.Upload = channel.stream_unary(
                 '/tensorwire.v1.TensorService/Upload',
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.UploadRequest.SerializeToString,
@@ -180,6 +185,13 @@ class TensorServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetUsage(self, request, context):
+        """Says who is using the server. Only an operator sees other identities and their sessions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Upload(self, request_iterator, context):
         """Takes a header, then the bytes. Nothing changes until the last byte has arrived.
         """
@@ -273,6 +285,11 @@ def add_TensorServiceServicer_to_server(servicer, server):
                     servicer.ListDevices,
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ListDevicesRequest.FromString,
                     response_serializer=tensorwire__api_dot_v1_dot_service__pb2.ListDevicesResponse.SerializeToString,
+            ),
+            'GetUsage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUsage,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageResponse.SerializeToString,
             ),
             'Upload': grpc.stream_unary_rpc_method_handler(
                     servicer.Upload,
@@ -494,6 +511,23 @@ class TensorService(object):
         return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/ListDevices',
             tensorwire__api_dot_v1_dot_service__pb2.ListDevicesRequest.SerializeToString,
             tensorwire__api_dot_v1_dot_service__pb2.ListDevicesResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetUsage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/GetUsage',
+            tensorwire__api_dot_v1_dot_service__pb2.GetUsageRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.GetUsageResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -12,12 +12,15 @@ from tensorwire_server.service.calls import Calls
 from tensorwire_server.service.named import Named
 from tensorwire_server.service.stream import Streams
 from tensorwire_server.service.transfers import Transfers
+from tensorwire_server.service.usage import Reports
 from tensorwire_server.sessions.registry import Registry
 
 SERVICE = service_pb2.DESCRIPTOR.services_by_name["TensorService"]
 
 
-def handler(engine: Engine, registry: Registry, calls: Calls) -> grpc.GenericRpcHandler:
+def handler(
+    engine: Engine, registry: Registry, calls: Calls, reports: Reports
+) -> grpc.GenericRpcHandler:
     """Every RPC of the service."""
     named, transfers = Named(engine), Transfers(engine, registry)
     streams = Streams(engine, registry)
@@ -33,6 +36,7 @@ def handler(engine: Engine, registry: Registry, calls: Calls) -> grpc.GenericRpc
         "ListTensors": named.list_tensors,
         "ListOps": named.list_ops,
         "ListDevices": named.list_devices,
+        "GetUsage": reports.get,
         "Upload": transfers.upload,
         "Download": transfers.download,
         "SharedTransfer": transfers.shared,

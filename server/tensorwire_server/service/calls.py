@@ -10,10 +10,12 @@ is read. Messages are parsed here, because a failure in grpcio's deserializer is
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 import grpc
 import numpy as np
@@ -22,7 +24,9 @@ from google.protobuf.message import DecodeError, Message
 from grpc_status import rpc_status
 
 from tensorwire_api import errors, limits, status
+from tensorwire_server import logs
 from tensorwire_server.sessions.names import Identity
+from tensorwire_server.sessions.usage import Observer
 
 
 class Rpc:
@@ -32,9 +36,14 @@ class Rpc:
 
     def __init__(self, context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
         self.context = context
+        kind, _, place = context.peer().partition(":")
+        self.peer = unquote(place) if kind in ("ipv4", "ipv6") else kind
+        self.error: errors.Error | None = None
+        """What the call ended with."""
         self.idle = False
         """True while a session's stream waits for a batch, when ending it interrupts nothing."""
         self._send = send
+        self._heard = False
         self._unfinished = threading.Lock()
 
     @property
@@ -42,15 +51,30 @@ class Rpc:
         """Whether the caller can still hear."""
         return not self._unfinished.locked() and self.context.is_active()
 
+    @property
+    def reason(self) -> str:
+        """How a call that is over has ended."""
+        return self.error.reason if self.error else "OK" if self._heard else "CANCELLED"
+
+    def received(self, messages: Iterator[bytes]) -> Iterator[bytes]:
+        """The caller's messages, counted."""
+        for message in messages:
+            self.identity.usage.moved(received=len(message))
+            yield message
+
     def send(self, reply: Message | bytes) -> None:
         """Send one message, waiting until gRPC has taken it."""
-        self._send(reply if isinstance(reply, bytes) else reply.SerializeToString())
+        message = reply if isinstance(reply, bytes) else reply.SerializeToString()
+        self.identity.usage.moved(sent=len(message))
+        self._send(message)
 
     def finish(self, error: errors.Error | None = None) -> None:
         """End the call, from any thread. Only the first to do so is heard."""
         if not self._unfinished.acquire(blocking=False):
             return
+        self._heard = self.context.is_active()
         if error is not None:
+            self.error = error
             failed = rpc_status.to_status(status.to_status(error))
             self.context.set_code(failed.code)
             self.context.set_details(failed.details)
@@ -90,13 +114,14 @@ class Calls:
         self,
         identify: Callable[[grpc.ServicerContext], Identity],
         explain: Callable[[Exception], errors.Error],
+        observer: Observer,
         most: int,
     ) -> None:
         self.refusal: errors.Error | None = None
         """Once set, what every new call and batch gets."""
         self.activity = 0
         """Grows with each call and batch."""
-        self._identify, self._explain = identify, explain
+        self._identify, self._explain, self._observer = identify, explain, observer
         self._limit = limits.Limit("calls in progress", most)
         # A call holds a thread for as long as it is open. The spare ones are there to refuse with.
         # Overflow and NaN are results here, and no user would see a warning about them.
@@ -115,12 +140,16 @@ class Calls:
 
         def behave(request: Any, context: grpc.ServicerContext, send: Any) -> None:
             rpc = Rpc(context, send)
+            began = time.monotonic()
+            logs.about(method=method.name, peer=rpc.peer)
             with self._changed:
                 self._running.add(rpc)
             try:
                 self._admit()
                 rpc.identity = self._identify(context)
+                logs.about(identity=rpc.identity.name)
                 self._limit.check(len(self._running))
+                request = rpc.received(request)
                 if method.name == "Session":
                     request = self._batches(rpc, request)
                 reply = serve(rpc, request if streaming else parsed(parse, _only(request)))
@@ -135,6 +164,10 @@ class Calls:
                 with self._changed:
                     self._running.remove(rpc)
                     self._changed.notify_all()
+                if rpc.error is not None:
+                    self._observer.failed(rpc.error)
+                self._observer.call_ended(method.name, rpc.reason, time.monotonic() - began)
+                logs.forget()
 
         behave.experimental_non_blocking = True  # type: ignore[attr-defined]
         behave.experimental_thread_pool = self._pool  # type: ignore[attr-defined]

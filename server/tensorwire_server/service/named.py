@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -169,12 +170,15 @@ class Named:
             return _described(name, handle)
 
     def _run(self, identity: Identity, call: Call, operands: list[Handle]) -> Sequence[Handle]:
+        began = time.monotonic()
         try:
             if call.op is memory.sync:  # a session would store this in the result
                 operands[0].storage.check()
             return self._engine.plan(call).run(operands, identity.account)
         except Exception as exception:  # noqa: BLE001 (explained with the op's name)
             raise self._engine.explain(exception, call.op) from None
+        finally:
+            identity.usage.worked(1, time.monotonic() - began)
 
 
 def _fit(found: Ints, stated: Ints) -> Ints:

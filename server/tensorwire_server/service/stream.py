@@ -9,6 +9,7 @@ from tensorwire_api import errors
 from tensorwire_api.templates import PROTOCOL_VERSION
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_server import logs
 from tensorwire_server.executor import Engine
 from tensorwire_server.service.calls import Rpc, parsed
 from tensorwire_server.sessions.registry import Registry
@@ -33,7 +34,8 @@ class Streams:
             )
         taken_over = errors.PreconditionError("another stream has taken over this session")
         fence = partial(rpc.finish, taken_over)
-        session = self._registry.attach(rpc.identity, first.open.session, fence)
+        session = self._registry.attach(rpc.identity, first.open.session, fence, rpc.peer)
+        logs.about(session=session.number)
         # Not in a `finally`: the grace period starts when the client goes, even in a long batch.
         if not rpc.context.add_callback(partial(self._registry.detach, session, fence)):
             self._registry.detach(session, fence)

@@ -82,7 +82,7 @@ class Transfers:
             snapshot = session.snapshot(place.id)
             try:
                 chunks = _chunks(rpc, snapshot)
-                self._engine.turns.outside(lambda: _offer(rpc, ring, requests).send(chunks))
+                self._engine.turns.outside(lambda: _offer(rpc, ring, requests, "sent").send(chunks))
             finally:
                 snapshot.drop()
 
@@ -130,12 +130,17 @@ def _chunks(rpc: Rpc, snapshot: Snapshot) -> Iterator[memoryview]:
         yield as_bytes(spec.device.fetch(snapshot.array[block]))
 
 
-def _offer(rpc: Rpc, ring: Ring, requests: Iterator[pb.SharedRequest]) -> End:
+def _offer(rpc: Rpc, ring: Ring, requests: Iterator[pb.SharedRequest], direction: str) -> End:
     rpc.send(pb.SharedResponse(ring=ring.description))
     heard = (request.slot for request in requests)
-    return End(ring.slots, lambda size: rpc.send(pb.SharedResponse(slot=size)), heard)
+
+    def tell(size: int) -> None:
+        rpc.identity.usage.moved(**{direction: size})
+        rpc.send(pb.SharedResponse(slot=size))
+
+    return End(ring.slots, tell, heard)
 
 
 def _received(rpc: Rpc, ring: Ring, requests: Iterator[pb.SharedRequest]) -> Chunks:
     """The ring is offered only when a chunk is wanted: not if an earlier try filled the tensor."""
-    yield from _offer(rpc, ring, requests).receive()
+    yield from _offer(rpc, ring, requests, "received").receive()

@@ -10,6 +10,7 @@ from tensorwire_api import errors, limits
 from tensorwire_server.files.folders import Folders
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Handle
+from tensorwire_server.sessions.usage import Usage
 
 NAME = re.compile(r"(?!(?:NaN|Infinity)\Z)[A-Za-z_][\w./-]*")
 
@@ -20,6 +21,7 @@ class Identity:
     def __init__(self, name: str, quota: int | None, data_dir: Path | None) -> None:
         self.name = name
         self.account = Account(quota)
+        self.usage = Usage()
         self.folders = Folders(data_dir, name)
         self.tensors: dict[str, Handle] = {}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import threading
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from tensorwire_api.limits import Limit
 from tensorwire_server.executor import Engine
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.session import Session, lost
+from tensorwire_server.sessions.usage import Observer
 
 log = logging.getLogger(__name__)
 
@@ -19,24 +21,45 @@ Fence = Callable[[], None]
 
 
 @dataclass
-class _Entry:
+class Entry:
+    """A session, and its connection."""
+
     session: Session
+    peer: str = ""
     stream: Fence | None = None
     expiry: threading.Timer | None = None
+
+    @property
+    def connected(self) -> bool:
+        """False during the grace period."""
+        return self.stream is not None
+
+    def tell(self, event: str) -> None:
+        """Log what has happened to it. Never with the registry's lock: a log can be slow."""
+        session = self.session
+        fields = {"identity": session.identity.name, "session": session.number, "peer": self.peer}
+        log.info("session %s", event, extra=fields)
 
 
 class Registry:
     """Has a lock of its own, never held for long, so gRPC's callbacks may call `detach`."""
 
     def __init__(
-        self, engine: Engine, identities: Callable[[str], Identity], *, grace: float, sessions: int
+        self,
+        engine: Engine,
+        identities: Callable[[str], Identity],
+        observer: Observer,
+        *,
+        grace: float,
+        sessions: int,
     ) -> None:
         self.grace = grace
-        self._engine, self._new_identity = engine, identities
-        self._limit = Limit("sessions of this server", sessions)
+        self._engine, self._new_identity, self._observer = engine, identities, observer
+        self._numbers = itertools.count(1)
+        self.limit = Limit("sessions of this server", sessions)
         self._lock = threading.Lock()
         self._identities: dict[str, Identity] = {}
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, Entry] = {}
 
     def identity(self, name: str) -> Identity:
         """The identity of that name, which starts with no tensors."""
@@ -45,20 +68,31 @@ class Registry:
                 self._identities[name] = self._new_identity(name)
             return self._identities[name]
 
-    def attach(self, identity: Identity, id_: str, stream: Fence) -> Session:
+    def identities(self) -> list[Identity]:
+        """All that have called, in the order of their first calls."""
+        with self._lock:
+            return list(self._identities.values())
+
+    def entries(self) -> list[Entry]:
+        """The open sessions."""
+        with self._lock:
+            return list(self._entries.values())
+
+    def attach(self, identity: Identity, id_: str, stream: Fence, peer: str) -> Session:
         """Give a stream a new session, or with an id take one over from its earlier stream."""
         with self._lock:
             if id_:
                 entry = self._entry(identity, id_)
             else:
-                self._limit.check(len(self._entries) + 1, "close one, or raise --max-sessions")
-                entry = _Entry(Session(self._engine, identity))
+                self.limit.check(len(self._entries) + 1, "close one, or raise --max-sessions")
+                entry = Entry(Session(self._engine, identity, next(self._numbers), self._observer))
                 self._entries[entry.session.id] = entry
-            earlier, entry.stream = entry.stream, stream
+            earlier, entry.stream, entry.peer = entry.stream, stream, peer
             entry.session.resume()
             if entry.expiry is not None:
                 entry.expiry.cancel()
                 entry.expiry = None
+        entry.tell("resumed" if id_ else "opened")
         if earlier is not None:
             earlier()
         return entry.session
@@ -85,17 +119,19 @@ class Registry:
             entry = self._entries.pop(session.id, None)
             if entry is not None and entry.expiry is not None:
                 entry.expiry.cancel()
+        if entry is not None:
+            entry.tell(f"closed after {session.usage.ops} ops")
         session.close()
 
-    def _expire(self, entry: _Entry) -> None:
+    def _expire(self, entry: Entry) -> None:
         with self._lock:
             if entry.expiry is not threading.current_thread():  # resumed at the last moment
                 return
             self._entries.pop(entry.session.id, None)
-        log.info("a session of %r did not come back; freeing it", entry.session.identity.name)
+        entry.tell(f"did not come back after {entry.session.usage.ops} ops; freeing it")
         entry.session.close()
 
-    def _entry(self, identity: Identity, id_: str) -> _Entry:
+    def _entry(self, identity: Identity, id_: str) -> Entry:
         entry = self._entries.get(id_)
         if entry is None or entry.session.identity is not identity:
             raise lost()

@@ -34,6 +34,7 @@ class Requests:
                 failure = exception.failure
             else:
                 failure = Failure(self._engine.explain(exception), self._session, 0)
+                self._state.on_failure(failure.error)
             self._state.unreported.pop(failure, None)
             reply.error.CopyFrom(status.to_status(failure.error))
             reply.site = failure.site if failure.session == self._session else 0

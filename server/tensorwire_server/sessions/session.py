@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import secrets
 import threading
+import time
 from collections.abc import Callable
 
 from tensorwire_api import errors, limits
@@ -18,6 +19,7 @@ from tensorwire_server.memory.storage import Handle, Snapshot
 from tensorwire_server.sessions.interpreter import Interpreter
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.requests import Requests
+from tensorwire_server.sessions.usage import Observer, Usage
 
 
 def lost() -> errors.Error:
@@ -31,16 +33,22 @@ def lost() -> errors.Error:
 class Session:
     """The tensors that a client holds by id, and its place in its stream of batches."""
 
-    def __init__(self, engine: Engine, identity: Identity) -> None:
+    def __init__(self, engine: Engine, identity: Identity, number: int, observer: Observer) -> None:
         self.id = secrets.token_urlsafe(24)
+        self.number = number
+        """What logs and listings call the session, since its id is a secret."""
         self.identity = identity
+        self.usage = Usage()
+        self.opened_at = self.active_at = time.monotonic()
         self.on_close: set[Callable[[Session], None]] = set()
         """Called with the lock held."""
-        self._engine = engine
+        self._engine, self._observer = engine, observer
         self._state = Interpreter(engine, identity.account, self.id)
+        self._state.on_failure = observer.failed
         self._requests = Requests(engine, identity, self._state, self.id)
         self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
-        self._running = self.closed = False
+        self.running = self.closed = False
+        self._paused_seconds = 0.0
         self._may_go_on = threading.Event()
         self._applied = 0
         self._kept: dict[int, bytes] = {}
@@ -62,8 +70,9 @@ class Session:
                 expected=self._applied + 1,
             )
         limits.UNACKNOWLEDGED.check(len(self._kept) + 1)
+        began, self._paused_seconds = time.monotonic(), 0.0
         with self._engine.turns:
-            self._running = True
+            self.running = True
             try:
                 self._require_open()
                 self._state.apply(batch)
@@ -71,10 +80,29 @@ class Session:
                 reply = self._requests.answer(batch)
                 self._applied += 1
             finally:
-                self._running = False
+                self._count(began)
+                self.running = False
                 if self.closed:
                     self._state.clear()
         return pb.SessionResponse(reply=reply).SerializeToString()
+
+    def _count(self, began: float) -> None:
+        self.active_at = time.monotonic()
+        ops, seconds = self._state.ops - self.usage.ops, self.active_at - began
+        seconds -= self._paused_seconds
+        self.usage.worked(ops, seconds)
+        self.identity.usage.worked(ops, seconds)
+        self._observer.batch_ended(seconds)
+
+    @property
+    def tensor_count(self) -> int:
+        """How many tensors the client holds."""
+        return len(self._state.tensors)
+
+    def memory_held(self) -> int:
+        """The bytes of the storages that they view. It needs no lock, since it walks a copy."""
+        storages = {handle.storage for handle in self._state.tensors.copy().values()}
+        return sum(each.spec.nbytes * len(each.buffers) for each in storages)
 
     def tensor(self, id_: int) -> Handle:
         """One of the session's tensors. The caller holds the lock, as for `snapshot`."""
@@ -105,11 +133,13 @@ class Session:
         with self._engine.turns:
             while self.on_close:
                 self.on_close.pop()(self)
-            if not self._running:
+            if not self.running:
                 self._state.clear()
 
     def _wait_for_client(self) -> None:
+        began = time.monotonic()
         self._engine.turns.outside(self._may_go_on.wait)
+        self._paused_seconds += time.monotonic() - began
         self._require_open()
 
     def _require_open(self) -> None:

@@ -1,0 +1,43 @@
+"""Runs the command, and turns each way of failing into one line and an exit code."""
+
+import io
+import os
+import signal
+import sys
+
+FAILED, INTERRUPTED = 1, 128 + signal.SIGINT
+
+
+def main() -> None:
+    """Run `tensorwire`."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or gRPC adds lines of its own to an error
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly, as it does `ls`
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(_run())
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def _run() -> int:
+    import click  # here, so that Ctrl-C during the imports is quiet too
+
+    from tensorwire_api import errors
+    from tensorwire_cli.commands import tensorwire
+
+    try:
+        return int(tensorwire.main(prog_name="tensorwire", standalone_mode=False) or 0)
+    except click.Abort:
+        return INTERRUPTED
+    except click.ClickException as error:
+        message, code = error.format_message(), error.exit_code
+    except (errors.Error, OSError) as error:
+        message, code = str(error), FAILED
+    click.echo(f"Error: {errors.printable(message)}", err=True)
+    return code
+
+
+if __name__ == "__main__":
+    main()

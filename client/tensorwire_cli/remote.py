@@ -1,0 +1,96 @@
+"""The calls that the command makes. None opens a session, and nothing here starts a server."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from tensorwire_api import errors, status
+from tensorwire_api.addresses import Address
+from tensorwire_api.channels import Credentials, open_channel
+from tensorwire_api.v1 import service_pb2 as pb
+from tensorwire_api.v1 import service_pb2_grpc, tensor_pb2
+
+
+class Remote:
+    """A server, and how to reach it."""
+
+    def __init__(self, address: Address, credentials: Credentials, timeout: float) -> None:
+        self.address, self._timeout = address, timeout
+        try:
+            self._header, tls = credentials.header(), credentials.tls(address.tls)
+        except errors.InvalidValueError as error:  # worded for `connect` and its arguments
+            text = re.sub(r"\btls_", "--tls-", str(error).removeprefix("connect: "))
+            raise errors.InvalidValueError(text) from None
+        self._encrypted = tls is not None
+        self._channel = open_channel(address, tls)
+        self._stub: Any = service_pb2_grpc.TensorServiceStub(self._channel)  # type: ignore[no-untyped-call]
+
+    def health(self) -> str:
+        """SERVING, or another status of `grpc.health.v1`. It needs no token, and sends none."""
+        check = health_pb2_grpc.HealthStub(self._channel).Check
+        with self._typed():
+            reply = check(health_pb2.HealthCheckRequest(), timeout=self._timeout)
+        names = {number: name for name, number in reply.ServingStatus.items()}
+        return str(names.get(reply.status, "UNKNOWN"))
+
+    def devices(self) -> list[tensor_pb2.Device]:
+        """With the default first."""
+        return list(self._call("ListDevices", pb.ListDevicesRequest()).devices)
+
+    def ops(self) -> list[tensor_pb2.Op]:
+        """By name."""
+        return list(self._call("ListOps", pb.ListOpsRequest()).ops)
+
+    def tensors(self) -> Iterator[tensor_pb2.Tensor]:
+        """The caller's named tensors, by name."""
+        request = pb.ListTensorsRequest()
+        while True:
+            page = self._call("ListTensors", request)
+            yield from page.tensors
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def usage(self) -> pb.GetUsageResponse:
+        """Who is using the server, as far as the caller may see."""
+        reply: pb.GetUsageResponse = self._call("GetUsage", pb.GetUsageRequest())
+        return reply
+
+    def _call(self, method: str, request: object) -> Any:
+        with self._typed():
+            return getattr(self._stub, method)(
+                request, metadata=self._header, timeout=self._timeout
+            )
+
+    @contextlib.contextmanager
+    def _typed(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as failed:
+            raise self._explain(failed) from None
+
+    def _explain(self, failed: grpc.RpcError) -> errors.Error:
+        error = status.from_call(failed, str(self.address))
+        if failed.code() is grpc.StatusCode.UNIMPLEMENTED:
+            return errors.PreconditionError(
+                "{address} does not have this call: it is a port for health alone, an older "
+                "server, or another service",
+                address=self.address,
+            )
+        if isinstance(error, errors.WaitTimeoutError):
+            text = "{address} did not answer within {timeout} s; --timeout gives it longer"
+            return errors.WaitTimeoutError(text, address=self.address, timeout=f"{self._timeout:g}")
+        if isinstance(error, errors.AuthenticationError):
+            return errors.AuthenticationError(str(error).replace("token= to connect", "--token"))
+        unreached = re.search(r"refused|No such file|resolv|DNS|lookup", str(error))
+        if isinstance(error, errors.UnavailableError) and not unreached:
+            if self._encrypted:
+                return errors.reworded(error, "{message}; check --tls-ca and --tls-cert")
+            return errors.reworded(error, "{message}; if it uses TLS, pass --tls-ca")
+        return error
