@@ -143,18 +143,20 @@ class RandomProgram:
             case "sum":
                 self.seen.append(tw.sum(self.tensor() > 0))
 
+    def attempt(self):
+        try:
+            self.step()
+        except (tw.errors.DTypeError, tw.errors.ShapeError, tw.errors.InvalidValueError) as error:
+            self.seen.append(str(error))
+        if self.breaks.random() < 0.04:
+            self.live[0].device.session.devices()
+
     def run(self):
         for _ in range(70):
-            try:
-                self.step()
-            except (
-                tw.errors.DTypeError,
-                tw.errors.ShapeError,
-                tw.errors.InvalidValueError,
-            ) as error:
-                self.seen.append(str(error))
-            if self.breaks.random() < 0.04:
-                self.live[0].device.session.devices()
+            self.attempt()
+        return self.everything()
+
+    def everything(self):
         found = [self.read(x) for x in (*self.seen, *self.live, *self.bases)]
         while error := self.read(None):
             found.append(error)

@@ -70,6 +70,7 @@ def modules():
         np,
         __version__=f"{cupy.__version__} (a test double, on the CPU)",
         ndarray=arrays.ndarray,
+        ufunc=arrays.Ufunc,
         cuda=cuda,
         random=random,
         fft=Mirror(cupy.fft, np.fft, config=config),

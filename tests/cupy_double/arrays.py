@@ -83,6 +83,8 @@ class Ufunc:
         self._takes_complex = any("D" in loop for loop in real.types)
 
     def __call__(self, *operands, out=None, dtype=None):
+        if len(operands) > self._real.nin:
+            *operands, out = operands
         for x in operands:
             if not isinstance(x, ndarray | np.generic | int | float | complex):
                 raise TypeError(f"Unsupported type {type(x)}")

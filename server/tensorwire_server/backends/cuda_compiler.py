@@ -51,6 +51,11 @@ def _loaded(source: str, number: int) -> Any:
     return module.get_function("run")  # which keeps the module loaded
 
 
+def loaded(source: str) -> Any:
+    """The kernel `run` of `source` on this thread's GPU. It takes a grid, a block and arguments."""
+    return _loaded(source, cupy.cuda.runtime.getDevice())
+
+
 def launch(source: str, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:
     """Queue the kernel `run` of `source` on this thread's GPU. Nothing checks the arguments."""
-    _loaded(source, cupy.cuda.runtime.getDevice())((blocks,), (threads,), arguments)
+    loaded(source)((blocks,), (threads,), arguments)

@@ -103,7 +103,7 @@ def run(device: Device, op: str, given: Mapping[str, Any], *, strided: bool = Fa
         return tuple(map(placed, value)) if isinstance(value, tuple) else value
 
     call = OPS[op].infer({name: placed(each) for name, each in given.items() if name != "device"})
-    found = registry.bind(call, device).compute(*values)
+    found = device.bind(registry.bind(call, device).compute)(*values)
     if call.write is not None:
         found = registry.substitute(call.write.target, values)
     return [device.fetch(each) for each in ([found] if call.single else found)]

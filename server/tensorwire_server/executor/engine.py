@@ -17,7 +17,7 @@ from tensorwire_server.executor.assign_plan import AssignPlan
 from tensorwire_server.executor.kernel_plan import KernelPlan
 from tensorwire_server.executor.memory_plans import MEMORY_PLANS
 from tensorwire_server.executor.plans import Context, Plan, ViewPlan
-from tensorwire_server.fusion.recipes import recipe_for
+from tensorwire_server.fusion.recipes import worth_deferring
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.copies import Copies
 from tensorwire_server.memory.storage import Handle, Storage, StoredError
@@ -32,7 +32,7 @@ class Engine:
     def __init__(
         self, devices: Sequence[Device], *, host_staging: bool = True, fusion: bool = True
     ) -> None:
-        self._fusion = fusion
+        self.fusion = fusion
         self.devices = {device.name: device for device in devices}
         self.turns = Turns()
         self.copies = Copies(self.turns, host_staging=host_staging)
@@ -65,7 +65,7 @@ class Engine:
         if call.write is None and all(isinstance(result, View) for result in call.results):
             return ViewPlan(call, device, self._context)
         plan = (AssignPlan if AssignPlan.suits(call) else KernelPlan)(call, device, self._context)
-        plan.recipe = recipe_for(call, device, self.intern) if self._fusion else None
+        plan.recipe = plan.link if self.fusion and worth_deferring(call) else None
         return plan
 
     def create(self, account: Account, spec: Tensor, data: bytes | memoryview) -> Handle:

@@ -13,9 +13,10 @@ from typing import Any
 
 from tensorwire_api.declare import Call
 from tensorwire_api.limits import MIB, Limit
+from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.spec import Scalar, Tensor, Unsized, extent
 from tensorwire_server.backends.base import Compute, Device, NDArray
-from tensorwire_server.executor.plans import Context, Plan, slot_of
+from tensorwire_server.executor.plans import Context, Kernel, Plan, slot_of
 from tensorwire_server.kernels import registry
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.claims import Claim
@@ -36,7 +37,8 @@ class KernelPlan(Plan):
         self._size = sum(getattr(t, "at_most", t.size) * t.dtype.itemsize for t in call.results)
         self._skip = not self._unsized and not any(t.size for t in call.outputs)
         bound = registry.bind(call, device)
-        self._compute, self._into = bound.compute, bound.into
+        self._compute = device.bind(bound.compute)
+        self._into = bound.into and device.bind(bound.into)
         self._measure = registry.bind_measure(call, device) if self._unsized else None
         self._work = 0 if self._skip else call.work
         self._scratch = 0 if self._skip else call.scratch + bound.scratch
@@ -45,6 +47,11 @@ class KernelPlan(Plan):
         makes_one = self._single and self.written is None and not (self._unsized or self._skip)
         self._unclaimed = makes_one and self._work <= device.work_limit and not self._quick
         self.trifling = self._quick and self.written is None and call.results[0].size == 1
+        if self._quick or self._unclaimed:
+            function, fills = bound.into or bound.compute, bound.into is not None
+            scratch = 0 if self._quick else self._scratch
+            elementwise = fills and isinstance(call.op, Elementwise)
+            self.kernel = Kernel(function, self._work, scratch, fills, elementwise)
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.
@@ -76,7 +83,7 @@ class KernelPlan(Plan):
             return (Handle(Storage(spec, account, buffer), spec),)
         if self._into is not None:
             if spares := account.spares.get(spec):
-                self._into(*values, out=spares[-1].storage.buffers[device])
+                self._into(*values, spares[-1].storage.buffers[device])
                 account.spare_room += 1
                 return (spares.pop(),)
             if spares is None and account.spare_room:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 from tensorwire_api.declare import Call
 from tensorwire_api.spec import Interner, Tensor, View
-from tensorwire_server.backends.base import Device
-from tensorwire_server.fusion.recipes import Recipe
+from tensorwire_server.backends.base import Compute, Device
+from tensorwire_server.fusion.recipes import Recipe, recipe_for
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.copies import Copies
 from tensorwire_server.memory.storage import Handle
@@ -22,6 +23,18 @@ class Context(NamedTuple):
     turns: Turns
     copies: Copies
     intern: Interner
+
+
+class Kernel(NamedTuple):
+    """A call as a bare function of its operands' values. The caller makes its device current."""
+
+    function: Compute
+    work: int
+    scratch: int
+    fills: bool = False
+    """Whether it takes its results' buffers after the operands, instead of returning one."""
+    elementwise: bool = False
+    """Whether such a buffer may be exactly an operand."""
 
 
 def slot_of(operand: Tensor) -> int:
@@ -38,8 +51,15 @@ class Plan(ABC):
         self.written = None if call.write is None else slot_of(call.write.target)
         self.recipe: Recipe | None = None
         """Set if a session may defer the call, and fuse it with others."""
+        self.kernel: Kernel | None = None
+        """Set if that is all there is to the call, so long as its operands are at home."""
         self.trifling = False
         """Whether, from operands that are at home, it just makes one number, and at once."""
+
+    @cached_property
+    def link(self) -> Recipe | None:
+        """What the call would add to a chain, whatever its size."""
+        return recipe_for(self.call, self.device, self.context.intern)
 
     @abstractmethod
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
@@ -52,14 +72,14 @@ class ViewPlan(Plan):
     def __init__(self, call: Call, device: Device, context: Context) -> None:
         super().__init__(call, device, context)
         views = cast(tuple[View, ...], call.results)
-        self._views = [
+        self.views = [
             (slot_of(view.base), spec, view.offset)
             for view, spec in zip(views, self.specs, strict=True)
         ]
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         results = []
-        for slot, spec, offset in self._views:
+        for slot, spec, offset in self.views:
             base = operands[slot]
             results.append(Handle(base.storage, spec, (base.offset or 0) + offset))
         return results

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 from tensorwire_api import dtypes
-from tensorwire_server.backends.base import Device
+from tensorwire_api.spec import Tensor
+from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.fusion.program import Operation, Program, Runner
 from tensorwire_server.kernels.cuda_chains import Chain, Link
 from tensorwire_server.kernels.cuda_expressions import expression
@@ -25,8 +27,18 @@ def supports(operation: Operation) -> bool:
 @functools.lru_cache(1024)
 def runner(program: Program, device: Device) -> Runner:
     """The runner of a program whose operations are all supported, and its arrays in `DTYPES`."""
+    return device.bind(_chain(program))
+
+
+def prepared(program: Program, device: Device, layouts: Sequence[Tensor]) -> Compute:
+    """The same for one layout of each array and output, compiled now. See `Chain.prepared`."""
+    launch: Compute = device.bind(_chain(program).prepared)(layouts)
+    return launch
+
+
+def _chain(program: Program) -> Chain:
     links = [
         Link(step.operation.name, step.operation.takes, step.operation.gives, step.operands)
         for step in program.steps
     ]
-    return device.bind(Chain(program.arrays, len(program.scalars), links, program.outputs))
+    return Chain(program.arrays, len(program.scalars), links, program.outputs)

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tensorwire_api.dtypes import Number
 from tensorwire_api.spec import Tensor
 from tensorwire_server.fusion.program import Operation, Program, Step
 from tensorwire_server.fusion.recipes import Recipe
 from tensorwire_server.memory.storage import Storage
+
+
+class _HasSpec(Protocol):
+    @property
+    def spec(self) -> Tensor: ...
+
+
+A = TypeVar("A", bound=_HasSpec)
 
 
 class Place(NamedTuple):
@@ -57,38 +65,50 @@ class Pass:
 
 def plan(links: Sequence[Link], dead: set[Storage]) -> Pass:
     """One pass for all the links. Nobody will look at a storage in `dead` afterwards."""
-    arrays: dict[Place, int] = {}
-    scalars: list[Number] = []
+    parts = ((link.recipe, link.inputs, link.output) for link in links)
+    program, arrays, scalars, outputs = compose(parts, Place, lambda p: p.storage not in dead)
+    made = [link.output.storage for link in links if link.creates]
+    fresh, heirs = _find_buffers([s for s in made if s not in dead], arrays, dead)
+    return Pass(program, arrays, scalars, outputs, fresh, heirs)
+
+
+def compose(
+    parts: Iterable[tuple[Recipe, Sequence[Any], A]], kind: type[A], stored: Callable[[A], bool]
+) -> tuple[Program, list[A], list[Any], list[A]]:
+    """The program of some ops, each with its inputs and output; and its arrays, scalars, outputs.
+
+    Arrays are of `kind`, and anything else is a scalar.
+    """
+    arrays: dict[A, int] = {}
+    scalars: list[Any] = []
     steps: list[tuple[Operation, list[tuple[int, int]]]] = []
-    latest: dict[Place, int] = {}
+    latest: dict[A, int] = {}
     of_array, of_scalar, of_step = range(3)
 
-    def value_of(operand: Place | Number) -> tuple[int, int]:
-        if not isinstance(operand, Place):
+    def value_of(operand: Any) -> tuple[int, int]:
+        if not isinstance(operand, kind):
             scalars.append(operand)
             return of_scalar, len(scalars) - 1
         if operand in latest:
             return of_step, latest[operand]
         return of_array, arrays.setdefault(operand, len(arrays))
 
-    for link in links:
-        operands = [value_of(operand) for operand in link.inputs]
-        for operation in link.recipe.operations:
+    for recipe, inputs, output in parts:
+        operands = [value_of(operand) for operand in inputs]
+        for operation in recipe.operations:
             steps.append((operation, operands))
             operands = [(of_step, len(steps) - 1)]
-        latest[link.output] = len(steps) - 1
+        latest[output] = len(steps) - 1
 
-    outputs = [place for place in latest if place.storage not in dead]
+    outputs = [*filter(stored, latest)]
     first = 0, len(arrays), len(arrays) + len(scalars)
     program = Program(
-        tuple(place.spec.dtype for place in arrays),
+        tuple(each.spec.dtype for each in arrays),
         tuple(map(type, scalars)),
-        tuple(Step(each, tuple(first[kind] + n for kind, n in uses)) for each, uses in steps),
-        tuple(first[of_step] + latest[place] for place in outputs),
+        tuple(Step(each, tuple(first[source] + n for source, n in uses)) for each, uses in steps),
+        tuple(first[of_step] + latest[each] for each in outputs),
     )
-    made = [link.output.storage for link in links if link.creates]
-    fresh, heirs = _find_buffers([s for s in made if s not in dead], list(arrays), dead)
-    return Pass(program, list(arrays), scalars, outputs, fresh, heirs)
+    return program, list(arrays), scalars, outputs
 
 
 def _find_buffers(

@@ -45,9 +45,14 @@ class Recipe:
     """Where the region starts in that tensor."""
 
 
+def worth_deferring(call: Call) -> bool:
+    """Whether the call is large enough for a chain."""
+    return bool(call.outputs) and call.outputs[0].size >= LEAST_SIZE
+
+
 def recipe_for(call: Call, device: Device, intern: Interner) -> Recipe | None:
-    """None if the call is small, is not elementwise, or could fail."""
-    if len(call.outputs) != 1 or call.outputs[0].size < LEAST_SIZE:
+    """None if the call is not elementwise, or could fail."""
+    if len(call.outputs) != 1:
         return None
     result = call.outputs[0]
     too_large = call.work > device.work_limit or result.nbytes > device.limit

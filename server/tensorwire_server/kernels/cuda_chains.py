@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType, Number
-from tensorwire_api.spec import Ints
-from tensorwire_server.backends.base import NDArray
+from tensorwire_api.spec import Ints, Tensor
+from tensorwire_server.backends.base import Compute, NDArray
 from tensorwire_server.kernels.cuda_expressions import HELPERS, expression
 from tensorwire_server.kernels.cuda_source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler
 
@@ -151,17 +151,36 @@ class Chain:
         axes, layout, contiguous = _layout(shape, tuple((x.strides, x.itemsize) for x in every))
         aligned = contiguous and not any(x.data.ptr % (_PACK * x.itemsize) for x in every)
         packs = size // _PACK if aligned else 0
-        values = [_argument(scalars[number], dtype) for number, dtype in self._scalars]
+        with np.errstate(over="ignore"):
+            values = [_converter(dtype)(scalars[number]) for number, dtype in self._scalars]
         blocks = min(-(-(packs or size) // _THREADS), _MOST_BLOCKS)
         arguments = (*every, *values, np.int64(packs), np.int64(size), layout)
         compiler().launch(self.source(axes), blocks, _THREADS, arguments)
 
+    def prepared(self, layouts: Sequence[Tensor]) -> Compute:
+        """A launch for small arrays, with all but their addresses worked out.
 
-def _argument(value: Number, dtype: DType) -> Any:
-    if dtype.kind != "f":
-        return dtype.type(value)
-    with np.errstate(over="ignore"):
-        return dtypes.widened(dtype).type(dtype.type(value))
+        `layouts` are those of the arrays and the outputs, in one shape. The launch takes the
+        arrays, the scalars and the outputs, one after the other.
+        """
+        shape, size, count = layouts[0].shape, layouts[0].size, self._inputs
+        axes, layout, _ = _layout(shape, tuple((x.strides, x.dtype.itemsize) for x in layouts))
+        run, grid = compiler().loaded(self.source(axes)), (-(-size // _THREADS),)
+        fixed, outputs = (np.int64(0), np.int64(size), layout), len(layouts) - count
+        scalars = [(count + number, _converter(dtype)) for number, dtype in self._scalars]
+
+        def launch(*given: Any) -> None:
+            values = [convert(given[place]) for place, convert in scalars]
+            run(grid, (_THREADS,), (*given[:count], *given[-outputs:], *values, *fixed))
+
+        return launch
+
+
+def _converter(dtype: DType) -> Callable[[Any], Any]:
+    """Rounds a Python scalar to `dtype`, as an argument of the type in which that is computed."""
+    if dtype == dtypes.float16:
+        return lambda value: np.float32(np.float16(value))
+    return dtype.type
 
 
 @functools.lru_cache(4096)

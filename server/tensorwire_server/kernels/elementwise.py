@@ -56,7 +56,10 @@ def bind_ufunc(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) 
         return widening(in_general, call, dtypes.HALF)
     if not in_order:
         return Bound(in_general)
-    return Bound(in_place) if out else Bound(into_new, into=ufunc)
+    # A true ufunc takes `out` by position too, and quicker; NumPy deprecates that for two of them.
+    by_position = isinstance(ufunc, xp.ufunc) and call.op.name not in ("maximum", "minimum")
+    into = ufunc if by_position else in_place
+    return Bound(into) if out else Bound(into_new, into=into)
 
 
 def _of_float(ufunc: Compute, x: int, *settings: Any, out: NDArray) -> NDArray:

@@ -35,7 +35,7 @@ class Bound:
     scratch: int = 0
     """Bytes of working memory beyond what the declaration said."""
     into: Compute | None = None
-    """For an elementwise kernel, the same as `compute`, but filling a buffer given as `out=`."""
+    """If set, the same as `compute`, but filling a buffer that is given after the operands."""
 
 
 Binder = Callable[[Call, Namespace], Bound]
@@ -72,10 +72,9 @@ def measure(op: Op) -> Callable[[F], F]:
 
 
 def bind(call: Call, device: Device) -> Bound:
-    """The kernel for a call on a device."""
+    """The kernel for a call on a device, which whoever runs it makes current."""
     binder = BINDERS.get((call.op, device.kind)) or BINDERS[call.op, None]
-    bound = binder(call, device.xp)
-    return Bound(device.bind(bound.compute), bound.scratch, bound.into and device.bind(bound.into))
+    return binder(call, device.xp)
 
 
 def bind_measure(call: Call, device: Device) -> Compute | None:

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from operator import length_hint
 from typing import Any
 
 from tensorwire_api import dtypes, errors, limits, templates
@@ -21,6 +23,7 @@ from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Failure, Handle, Snapshot, Storage, StoredError
 from tensorwire_server.sessions.messages import read_spec
 from tensorwire_server.sessions.records import Key, Template
+from tensorwire_server.sessions.replay import Loops, Scene
 
 _PLAN_WORDS = 50_000  # the plan cache is emptied when its keys and results add up to this
 _UNREPORTED = 1024
@@ -52,6 +55,8 @@ class Interpreter:
         self._counted = 0
         self._chain = Chain(engine.turns, account, self._store_deferred)
         self._latest: tuple[int, Plan] | None = None
+        scene = self.tensors, self.snapshots, self._templates, self._plans, account, engine.turns
+        self._loops = Loops(Scene(*scene))
 
     def apply(self, batch: pb.Batch) -> None:
         """Define the batch's templates and run its records."""
@@ -60,12 +65,14 @@ class Interpreter:
         limits.TEMPLATES.check(len(batch.templates))
         limits.TEMPLATE_BYTES.check(sum(each.ByteSize() for each in batch.templates))
         if batch.forget_templates:
-            self._templates, self._template_bytes = {}, 0
+            self._templates.clear()
+            self._template_bytes = 0
+            self._loops.clear()
         for message in batch.templates:
             self._define(Template(message))
         self._account.drop_spares(room=_SPARES)
         try:
-            self._run(iter(batch.code[:]), iter(batch.constants))
+            self._run(batch.code[:], iter(batch.constants))
             self._chain.flush()
         except StopIteration:
             raise errors.InvalidValueError(
@@ -104,6 +111,7 @@ class Interpreter:
         while self.snapshots:
             self.snapshots.popitem()[1].drop()
         self._plans.clear()
+        self._loops.clear()
         self._recount()
 
     def _recount(self) -> None:
@@ -113,11 +121,13 @@ class Interpreter:
 
     def _define(self, template: Template) -> None:
         old = self._templates.get(template.message.id)
+        if old is not None:
+            self._loops.clear()
         self._template_bytes += template.size - (old.size if old else 0)
         limits.TEMPLATE_BYTES.check(self._template_bytes)
         self._templates[template.message.id] = template
 
-    def _run(self, words: Iterator[int], constants: Iterator[pb.Contents]) -> None:
+    def _run(self, code: list[int], constants: Iterator[pb.Contents]) -> None:
         # The hot path: everything that a small op needs is a local name, and is done in line.
         tensors, snapshots, known, plans = (
             self.tensors,
@@ -129,6 +139,7 @@ class Interpreter:
         spares, waiting, turn_ends = account.spares, turns.waiting, 0.0
         room = limits.TENSORS.value - (account.tensors - self._counted) - len(snapshots)
         ops_left, deferred = limits.BATCH_OPS.value, self._chain.held
+        words, heads, replaying = iter(code), self._loops.heads, self._engine.fusion
         for word in words:
             if word < 0:
                 handle = tensors.pop(-word, None)
@@ -179,7 +190,20 @@ class Interpreter:
             else:
                 ids = self._new_ids(template.results, words)
             try:
-                plan = plans.get(key) or self._plan(template, key, operands)
+                plan = plans.get(key)
+                if plan is None:
+                    plan = self._plan(template, key, operands)
+                elif replaying and not deferred:
+                    head = heads.get((plan, site)) or self._loops.add(plan, site)
+                    head.due -= 1
+                    if head.stretches or head.due <= 0:
+                        start = len(code) - length_hint(words) - template.words
+                        most = min(ops_left + 1, room - len(tensors))
+                        if stretch := self._loops.replay(head, plan, code, start, most):
+                            ops_left -= stretch.ops - 1
+                            rest = stretch.length - template.words
+                            next(islice(words, rest, rest), None)
+                            continue
                 if len(tensors) >= room and template.results:
                     limits.TENSORS.check(limits.TENSORS.value + template.results)
                 if deferred or plan.recipe:
@@ -249,6 +273,7 @@ class Interpreter:
         self._plan_words += len(key) + len(operands) + template.results + template.size // 8 + 8
         if self._plan_words > _PLAN_WORDS:
             self._plans.clear()
+            self._loops.clear()
             self._plan_words = 0
         self._plans[key] = plan
         return plan

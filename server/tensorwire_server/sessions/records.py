@@ -28,7 +28,7 @@ _BOUND = pb.HOLE_BOUND
 class Template:
     """A template, with a reader for its records."""
 
-    __slots__ = ("holes", "message", "read", "results", "size")
+    __slots__ = ("holes", "message", "read", "results", "size", "words")
 
     def __init__(self, message: pb.Template) -> None:
         if message.id == templates.CONSTANT:
@@ -43,6 +43,8 @@ class Template:
         self.results = message.results
         self.holes: list[int] = []
         templates.decode(message, self.holes.append)
+        self.words = 2 + len(self.holes) + self.holes.count(pb.HOLE_COMPLEX) + self.results
+        """The length of a record."""
         indexed = self.holes[:1] == [_TENSOR] and set(self.holes[1:]) == {_BOUND}
         self.read = _indexed if indexed else _READERS.get(tuple(self.holes), _any_holes)
         """Raises KeyError for an unknown id, and StopIteration if the words run out."""

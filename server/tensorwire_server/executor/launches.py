@@ -1,0 +1,162 @@
+"""A run of planned calls, as a flat list of kernel launches with no bookkeeping between them.
+
+Only the run's inputs and what outlives it are tensors. The rest are bare arrays, each dropped or
+overwritten at its last use, and a view is made only if a kernel reads it. The launches change
+nothing but new memory, apart from the last, which may write.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from tensorwire_api.spec import Tensor
+from tensorwire_server.backends.base import Compute, Device, NDArray
+from tensorwire_server.executor.plans import Kernel, Plan
+from tensorwire_server.memory.storage import Handle
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """A tensor of the run: an input, a kernel's result, or a view of either."""
+
+    spec: Tensor
+    base: Value | None = None
+    offset: int = 0
+
+    @property
+    def root(self) -> Value:
+        """The input or result whose memory this is."""
+        return self.base or self
+
+
+class Number:
+    """A scalar operand that changes from one run to the next."""
+
+
+class Step(NamedTuple):
+    """One kernel. An operand is a `Value`, a `Number`, or a Python scalar."""
+
+    kernel: Kernel
+    operands: Sequence[Any]
+    results: Sequence[Value]
+    plan: Plan | None = None
+
+
+def picker(places: Sequence[int]) -> Callable[[Any], Sequence[Any]]:
+    """Takes those items out of a list, with no Python in between."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+
+
+class Launches:
+    """Works on one list of cells: the inputs' arrays, their handles, the numbers, then `cells`."""
+
+    def __init__(
+        self,
+        device: Device,
+        inputs: Sequence[Value],
+        numbers: Sequence[Number],
+        steps: Sequence[Step],
+        kept: Sequence[Value],
+    ) -> None:
+        """`kept` are the kernels' results that outlive the run."""
+        self.peak = self._held = 0
+        """The most bytes that the run has allocated at once."""
+        self._device, self._inputs = device, set(inputs)
+        self._cell: dict[Value | Number, int] = {each: n for n, each in enumerate(inputs)}
+        self._cell |= {each: n for n, each in enumerate(numbers, 2 * len(inputs))}
+        self._first = 2 * len(inputs) + len(numbers)
+        self.cells: list[Any] = []
+        self._code: list[tuple[Compute, Compute, int, list[int]]] = []
+        self._ignored = self._new_cell()
+        last_use = {
+            each.root: step
+            for step in steps
+            for each in (*step.results, *step.operands)
+            if type(each) is Value
+        }
+        for value in *inputs, *kept:
+            last_use.pop(value, None)
+        for step in steps:
+            values = (each.root for each in (*step.operands, *step.results) if type(each) is Value)
+            self._add(step, [each for each in dict.fromkeys(values) if last_use.get(each) is step])
+        self.run = device.bind(partial(_run, self._code, picker([self._cell[v] for v in kept])))
+        """Takes the list of cells, and returns the buffers of `kept`."""
+
+    def _add(self, step: Step, dying: list[Value]) -> None:
+        kernel, places = step.kernel, [self._place(each) for each in step.operands]
+        for result in step.results:
+            donor = next((each for each in dying if _may_overwrite(step, each, result)), None)
+            if donor is not None:
+                dying.remove(donor)
+                self._cell[result] = self._cell[donor]
+                continue
+            self._cell[result] = self._new_cell()
+            self._held += result.spec.nbytes
+            if kernel.fills:
+                empty = partial(self._device.xp.empty, result.spec.shape, result.spec.dtype)
+                self._emit(empty, [], self._cell[result])
+        self.peak = max(self.peak, self._held + kernel.scratch)
+        made = [self._cell[result] for result in step.results]
+        if kernel.fills:
+            self._emit(kernel.function, places + made, self._ignored)
+        else:
+            self._emit(kernel.function, places, made[0] if made else self._ignored)
+        views = [each for each in step.operands if type(each) is Value and each.base]
+        self._held -= sum(each.spec.nbytes for each in dying)
+        dropped = self._code[-1][-1]
+        dropped += (self._cell[each] for each in dying)
+        dropped += (self._cell.pop(each) for each in dict.fromkeys(views))
+        if dying:  # a ufunc returns its `out`
+            dropped.append(self._ignored)
+
+    def _place(self, operand: Any) -> int:
+        if type(operand) not in (Value, Number):
+            return self._new_cell(operand)
+        if operand not in self._cell:
+            base, cell = operand.base, self._new_cell()
+            if base in self._inputs:
+                handle = len(self._inputs) + self._cell[base]
+                self._emit(_of_input(self._device, operand), [handle], cell)
+            else:
+                layout = map(self._new_cell, (operand.spec, operand.offset))
+                self._emit(self._device.view, [self._cell[base], *layout], cell)
+            self._cell[operand] = cell
+        return self._cell[operand]
+
+    def _new_cell(self, content: Any = None) -> int:
+        self.cells.append(content)
+        return self._first + len(self.cells) - 1
+
+    def _emit(self, function: Compute, places: Sequence[int], result: int) -> None:
+        self._code.append((function, picker(places), result, []))
+
+
+def _may_overwrite(step: Step, dying: Value, result: Value) -> bool:
+    """Whether a result can take the buffer of an operand, which is read whole and no other way."""
+    if not step.kernel.elementwise or dying.spec is not result.spec or dying in step.results:
+        return False
+    # NumPy is slower in place on one element, and rounds complex numbers otherwise.
+    if result.spec.size == 1 or result.spec.dtype.kind == "c":
+        return False
+    return not any(type(each) is Value and each.base is dying for each in step.operands)
+
+
+def _of_input(device: Device, view: Value) -> Callable[[Handle], NDArray]:
+    make, spec, offset = device.view, view.spec, view.offset
+    return lambda base: make(base.storage.buffers[device], spec, (base.offset or 0) + offset)
+
+
+def _run(
+    code: list[tuple[Compute, Compute, int, list[int]]], kept: Compute, cells: list[Any]
+) -> Any:
+    for function, operands, result, dropped in code:
+        cells[result] = function(*operands(cells))
+        for cell in dropped:
+            cells[cell] = None
+    return kept(cells)

@@ -1,0 +1,15 @@
+"""Replays the stretches of small ops that a program's loops repeat.
+
+Interpreting a small op takes several times as long as its kernel. So once an op has come often
+enough from one place in the client's program, the records from there on are read ahead into a
+`Stretch`. When the same records come again, with other ids and floats, they are checked all at once
+and only their kernels run.
+
+A stretch either has all the effects of its records or none, and the interpreter then takes them one
+by one. So errors are always the interpreter's, and a client's places are only a hint.
+"""
+
+from tensorwire_server.sessions.replay.ahead import Scene
+from tensorwire_server.sessions.replay.loops import Loops
+
+__all__ = ["Loops", "Scene"]

@@ -1,0 +1,151 @@
+"""Reads a batch's records ahead of the interpreter, for as long as they could be replayed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_server.backends.base import Device
+from tensorwire_server.executor.launches import Number, Step, Value
+from tensorwire_server.executor.plans import Plan, ViewPlan
+from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.storage import Handle, Snapshot, Storage
+from tensorwire_server.memory.turns import Turns
+from tensorwire_server.sessions.records import Key, Template
+
+MOST_OPS = 128
+_MOST_WORDS = 2048
+# Element steps. A stretch cannot be interrupted, and past the first it lets go of the lock.
+BRIEF_WORK, _MOST_WORK = 2**20, 2**26
+
+
+@dataclass(slots=True)
+class Scene:
+    """What replaying needs of a session."""
+
+    tensors: dict[int, Handle]
+    snapshots: dict[int, Snapshot]
+    templates: dict[int, Template]
+    plans: dict[Key, Plan]
+    account: Account
+    turns: Turns
+
+
+@dataclass(eq=False, slots=True)
+class Name:
+    """An id that the records mention."""
+
+    value: Value
+    handle: Handle | None
+    """Its tensor, if it had one before the records."""
+
+
+@dataclass(slots=True)
+class Record:
+    """An op, and the frees that follow it."""
+
+    plan: Plan
+    words: list[Any]
+    """For each word: the int that it must be, a `Number`, a `Name`, or None if it is ignored."""
+    step: Step | None
+    result: Name | None
+    frees: list[Name] = field(default_factory=list)
+    freed_bytes: int = 0
+    """What those frees give back of the memory that was held before the records."""
+
+
+class _Names(dict[int, Name]):
+    def __init__(self, tensors: dict[int, Handle]) -> None:
+        self.tensors = tensors
+        self.freed: set[int] = set()
+
+    def __missing__(self, id_: int) -> Name:
+        if id_ in self.freed:
+            raise KeyError(id_)
+        handle = self.tensors[id_]
+        return self.setdefault(id_, Name(Value(handle.spec), handle))
+
+
+def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> list[Record]:
+    """The records from `start` whose plans are known and can run together on the device."""
+    names, words = _Names(scene.tensors), iter(code[start : start + _MOST_WORDS])
+    records: list[Record] = []
+    storages: dict[Value, Storage] = {}
+    references: Counter[Storage] = Counter()
+    work, written = 0, False
+    try:
+        for word in words:
+            if word < 0:
+                name = names[-word]
+                names.freed.add(-word)
+                del names[-word]
+                records[-1].frees.append(name)
+                if storage := name.handle.storage if name.handle else storages.get(name.value.root):
+                    references[storage] -= 1
+                    if storage.refs + references[storage] == 0:
+                        records[-1].freed_bytes += storage.spec.nbytes * len(storage.buffers)
+                continue
+            if written or len(records) == MOST_OPS:
+                break
+            record = _read_op(scene, word, words, names, device)
+            if record is None:
+                break
+            written = record.plan.written is not None
+            work += record.step.kernel.work if record.step else 0
+            if work > (BRIEF_WORK if written else _MOST_WORK):
+                break
+            for each in record.words:
+                if type(each) is Name and each.handle is not None:
+                    storages[each.value] = each.handle.storage
+            if record.result and (storage := storages.get(record.result.value.root)):
+                references[storage] += 1
+            records.append(record)
+    except (KeyError, StopIteration):
+        pass  # an id, template or plan that is unknown, or a record that is cut off
+    return records
+
+
+def _read_op(
+    scene: Scene, word: int, words: Iterator[int], names: _Names, device: Device
+) -> Record | None:
+    template = scene.templates[word]
+    if template.results > 1 or pb.HOLE_COMPLEX in template.holes:
+        return None
+    _site, *given = [next(words) for _ in range(1 + len(template.holes))]
+    mentioned = {
+        each: names[each]
+        for hole, each in zip(template.holes, given, strict=True)
+        if hole == pb.HOLE_TENSOR
+    }
+    if any(name.handle and name.handle.storage.home is not device for name in mentioned.values()):
+        return None
+    values = cast(Any, {id_: name.value for id_, name in mentioned.items()})
+    key, read = template.read(template, iter(given), values)  # which looks only at their specs
+    plan = scene.plans[key]
+    operands: list[Any] = [Number() if type(each) is float else each for each in read]
+    kernel = plan.kernel
+    if plan.device is not device or plan.recipe or not (kernel or isinstance(plan, ViewPlan)):
+        return None
+    numbers = (each for each in operands if type(each) is Number)
+    roles: list[Any] = [word, None]
+    for hole, each in zip(template.holes, given, strict=True):
+        is_float = hole == pb.HOLE_FLOAT
+        roles.append(names[each] if hole == pb.HOLE_TENSOR else next(numbers) if is_float else each)
+    if isinstance(plan, ViewPlan):
+        ((slot, spec, offset),) = plan.views
+        base = operands[slot]
+        results, step = [Value(spec, base.root, base.offset + offset)], None
+    else:
+        assert kernel is not None
+        results = [Value(spec) for spec in plan.specs]
+        step = Step(kernel, operands, results, plan)
+    name = None
+    if results:
+        id_ = next(words)
+        if id_ in names or id_ in names.freed or id_ in scene.tensors:
+            return None
+        roles.append(name := names.setdefault(id_, Name(results[0], None)))
+    return Record(plan, roles, step, name)

@@ -1,0 +1,163 @@
+"""A loop's small ops, once the server replays them, give what they give one by one."""
+
+import contextlib
+import random
+import re
+
+import numpy as np
+import pytest
+
+import heat
+import tensorwire as tw
+from harness import Server, cpus, on_the_double
+from tensorwire_api import dtypes
+from test_fusion import OBSERVED, RandomProgram, assert_same_bits, observed
+
+# Replays start at once, a GPU's kernels are compiled in line, and both are counted in the log.
+HASTY = """
+import logging, types
+from tensorwire_server.sessions import session
+from tensorwire_server.sessions.replay import loops, stretch
+loops.FIRST_LOOK, stretch.FUSED_AFTER = 1, 2
+stretch.threading = types.SimpleNamespace(Thread=lambda target, **_: types.SimpleNamespace(start=target))
+counts = {"replayed": 0, "saved": 0}
+def apply(self, *arguments, apply=stretch.Stretch.apply):
+    counts["replayed"] += self.ops * (done := apply(self, *arguments))
+    return done
+def grouped(steps, *arguments, grouped=stretch.grouped):
+    counts["saved"] += len(steps) - len(fewer := grouped(steps, *arguments))
+    return fewer
+def close(self, close=session.Session.close):
+    logging.warning("replayed %(replayed)s saved %(saved)s", counts)
+    counts.update(replayed=0, saved=0)
+    close(self)
+stretch.Stretch.apply, stretch.grouped, session.Session.close = apply, grouped, close
+"""  # noqa: E501
+
+
+def counted(server):
+    """The ops that the last session had replayed, and the launches that fusing saved."""
+    assert "stays unfused" not in server.log
+    return tuple(map(int, re.findall(r"replayed (\d+) saved (\d+)", server.log)[-1]))
+
+
+@contextlib.contextmanager
+def with_and_without(*flags, prelude=""):
+    with contextlib.ExitStack() as stack:
+        servers = []
+        for more in [], ["--no-fusion"]:
+            servers.append(Server(*flags, *more, prelude=prelude + HASTY + OBSERVED))
+            stack.callback(servers[-1].stop)
+        yield servers
+
+
+@pytest.fixture(scope="module")
+def pair():
+    with with_and_without(*cpus(2)) as servers:
+        yield servers
+
+
+class RandomLoop(RandomProgram):
+    """Repeats one random body, on what the last round left, and now and then strays from it."""
+
+    def __init__(self, seed, breaks):
+        super().__init__(seed, breaks)
+        self.seed, self.strays = seed, random.Random(-seed)
+        self.start = [x.dtype for x in self.live]
+
+    def upload(self, shape):
+        made = vars(self).setdefault("made", {})  # since an upload would end every stretch
+        if shape not in made or not hasattr(self, "seed"):
+            made[shape] = super().upload(shape)
+        return made[shape]
+
+    def operand(self):
+        found = super().operand()
+        return found * self.strays.random() if type(found) is float else found
+
+    def round(self):
+        self.rng = random.Random(self.seed)
+        for _ in range(25):
+            if self.strays.random() < 0.01:
+                self.rng.random()
+            self.attempt()
+        whole = [x for x in self.live if x.shape == self.live[0].shape and x.dtype.kind != "c"]
+        self.seen += self.live[2:][:1]
+        if whole:
+            self.live = [whole[-n].astype(each) for n, each in enumerate(self.start)]
+
+    def run(self):
+        for _ in range(12):
+            self.round()
+        return self.everything()
+
+
+def compare_random_loops(pair, seeds):
+    totals = np.zeros(2, int)
+    for seed in seeds:
+        results = []
+        for number, server in enumerate(pair):
+            with tw.connect(server.address):
+                program = RandomLoop(seed, random.Random(f"{seed} {number}"))
+                results.append(program.run())
+            assert server.memory_used() == 0
+        try:
+            for replayed, alone in zip(*results, strict=True):
+                assert_same_bits(replayed, alone, any(k in dtypes.COMPLEX for k in program.kinds))
+            assert observed(pair[0])[0] <= observed(pair[1])[0]
+            assert counted(pair[1]) == (0, 0)
+        except AssertionError as error:
+            error.add_note(f"seed {seed}")
+            raise
+        totals += counted(pair[0])
+    return totals
+
+
+@pytest.mark.parametrize("first", [0, pytest.param(15, marks=pytest.mark.slow)])
+def test_random_loops_give_the_same_bits_and_errors_in_no_more_memory(pair, first):
+    seeds = range(first, 15 + 8 * first)
+    assert compare_random_loops(pair, seeds)[0] > 200 * len(seeds)
+
+
+@pytest.mark.cuda
+def test_random_loops_give_the_same_bits_in_fewer_launches_on_a_gpu(pytestconfig):
+    pytest.importorskip("cupy")
+    real = pytestconfig.getoption("gpu")
+    prelude = "" if real else on_the_double()
+    with with_and_without("--device", "cuda:0,cpu:1", prelude=prelude) as servers:
+        assert compare_random_loops(servers, range(4 if real else 1))[1] > 0
+
+
+def test_heat_steps_are_replayed(pair):
+    with tw.connect(pair[0].address):
+        result = heat.cool(heat.hot_plate(tw, 30), 100).numpy()
+    assert result.tobytes() == heat.cool(heat.hot_plate(np, 30), 100).tobytes()
+    assert counted(pair[0])[0] > 1000
+
+
+def test_a_failure_inside_a_stretch_names_its_op_and_line_and_spares_the_rest(pair):
+    with tw.connect(pair[0].address):
+        x, index, rounds = tw.arange(30.0), tw.zeros(2, dtype="int64"), []
+        for _ in range(31):
+            before = x * 2 + 1
+            rounds.append((before, tw.take(before, index) - 1))
+            index = index + 1
+        assert [picked.tolist() for _, picked in rounds[:30]] == [[2 * n] * 2 for n in range(30)]
+        assert rounds[30][0].tolist() == [2 * n + 1 for n in range(30)]
+        with pytest.raises(tw.errors.IndexOutOfRangeError, match=r"^take: .*test_replay"):
+            rounds[30][1].numpy()
+    assert counted(pair[0])[0] > 100
+
+
+def test_a_loop_that_fills_the_device_fails_at_the_same_op():
+    def fill(server):
+        with contextlib.suppress(tw.errors.AllocationError), tw.connect(server.address):
+            x = tw.ones(1000)
+            kept = [tw.sqrt(x * 2 + 1) - x for _ in range(150)]
+            return [RandomProgram.read(each[:1]) for each in kept]
+
+    with with_and_without("--memory-limit", "1MiB") as servers:
+        replayed, alone = map(fill, servers)
+        assert counted(servers[0])[0] > 300
+    assert [*map(str, replayed)] == [*map(str, alone)]
+    assert "do not fit" in replayed[-1]
