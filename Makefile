@@ -1,10 +1,12 @@
-# Every target sets up what it needs, in .venv and .tools. Only Python 3.11+ and make are assumed.
+# Every target sets up what it needs, in .venv and .tools. Only Python 3.11+ and make are assumed,
+# except by the targets for deployment, which say what they need.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-slow fuzz lint generate check-generated bench gpu-check conformance constraints
+.PHONY: serve serve-cpu image-check check-deploy check-compose check-chart check-protos record-protos
 
 demo: .venv/.server
 	$(BIN)/python examples/demo.py
@@ -46,6 +48,57 @@ gpu-check:
 conformance: .venv/.dev
 	$(INSTALL) -r "$(ARRAY_API_TESTS)/requirements.txt"
 	$(BIN)/python tools/conformance.py "$(ARRAY_API_TESTS)" $(ARGS)
+
+# Needs Docker and openssl. HOSTS are the names by which other machines reach this one.
+COMPOSE ?= docker compose
+serve: PROFILE := gpu
+serve-cpu: PROFILE := cpu
+serve serve-cpu: export HOSTS ?=
+serve serve-cpu:
+	deploy/credentials.sh deploy/secrets "$$HOSTS"
+	$(COMPOSE) -f deploy/compose.yaml --profile $(PROFILE) up --build --force-recreate --wait; started=$$?; \
+	  $(COMPOSE) -f deploy/compose.yaml --profile $(PROFILE) logs --tail 20; exit $$started
+	@echo 'Serving. For a client on this machine: . deploy/secrets/client.env'
+
+# Needs root, buildah, debootstrap, iproute2 and grpcurl. The checks get a network with loopback alone.
+image-check: .venv/.dev
+	tools/build_image.sh build/image server
+	unshare --net --mount sh -c 'ip link set lo up && exec $(BIN)/python -m pytest -v tests/check_image.py'
+
+# These need docker-compose, helm and buf, which conda-forge has.
+check-deploy: check-compose check-chart check-protos
+
+check-compose:
+	docker-compose -f deploy/compose.yaml --profile gpu --profile cpu config --quiet
+
+# kubernetes-validate only warns of a kind that it does not know, so a warning fails here too.
+CHART := deploy/helm/tensorwire
+check-chart: .venv/.dev
+	@mkdir -p build/chart
+	for values in $(CHART)/values.yaml $(CHART)/ci/*.yaml; do \
+	  helm lint --strict --quiet $(CHART) -f $$values && \
+	  helm template check $(CHART) -f $$values > build/chart/$${values##*/} || exit 1; \
+	done
+	said=$$($(BIN)/kubernetes-validate --strict --quiet -k 1.27 -k 1.37 build/chart/*.yaml) && \
+	  test -z "$$said" || { echo "$$said"; exit 1; }
+
+# The baseline is a file, so that it is the same in any clone. Compared the other way round, it shows
+# what has been added and is not yet protected.
+BASELINE := tests/protos.binpb
+STATUS_PROTO := build/googleapis/google/rpc/status.proto
+check-protos: $(STATUS_PROTO)
+	buf lint protos
+	buf breaking protos --against $(BASELINE) --exclude-imports
+	@buf breaking $(BASELINE) --against protos --exclude-imports >/dev/null || \
+	  { echo 'the .proto files have additions: run make record-protos'; exit 1; }
+
+record-protos: $(STATUS_PROTO)
+	buf breaking protos --against $(BASELINE) --exclude-imports
+	buf build protos --exclude-source-info --output $(BASELINE)
+
+$(STATUS_PROTO): | .venv/.dev
+	mkdir -p $(@D)
+	cp .venv/lib/python*/site-packages/google/rpc/status.proto $@
 
 # Pins what .venv holds now, after `pip install --upgrade` there.
 constraints: .venv/.dev
