@@ -1,5 +1,6 @@
 """Installing outside the checkout, as a user would. These need a package registry."""
 
+import json
 import re
 import subprocess
 import sys
@@ -65,12 +66,15 @@ assert importlib.resources.files(tw).joinpath("py.typed").is_file()
 """
     done = run("python", "-c", code, TENSORWIRE_ADDRESS=server.address)
     assert (done.returncode, done.stderr) == (0, "")
+    done = run("tensorwire", "health", "--address", server.address)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "SERVING\n", "")
+    assert "cpu:2" in run("tensorwire", "top", TENSORWIRE_ADDRESS=server.address).stdout
     for done in run("tensorwire-server"), run("python", "-c", first_example()):
         assert done.returncode != 0
         assert "pip install '.[server]'" in done.stderr
 
 
-def test_the_lowest_declared_versions_work(install, wheel):
+def test_the_lowest_declared_versions_work(install, wheel, server):
     project = (
         (ROOT / "pyproject.toml")
         .read_text()
@@ -81,5 +85,14 @@ def test_the_lowest_declared_versions_work(install, wheel):
         f"{name}=={version}" for name, version in re.findall(r'"([\w-]+)>=([\d.]+)"', project)
     ]
     assert {"grpcio", "protobuf", "numpy"} <= {each.partition("=")[0] for each in lowest}
-    done = install(f"{wheel}[server]", *lowest)("python", "-c", first_example())
+    run = install(f"{wheel}[server]", *lowest)
+    done = run("python", "-c", first_example())
     assert (done.returncode, done.stderr) == (0, "")
+    assert "cpu:2" in run("tensorwire", "top", "--address", server.address).stdout
+    done = run("tensorwire", "top", "--json", "--address", server.address)
+    assert json.loads(done.stdout)["devices"][2]["name"] == "cpu:2"
+    flags = "--listen", server.address, "--metrics-listen", "127.0.0.1:0", "--log-format", "json"
+    done = run("tensorwire-server", "--device", "cpu:0", *flags)
+    first, *_, last = (json.loads(line)["message"] for line in done.stderr.splitlines())
+    assert first.startswith("metrics on")
+    assert last.endswith("Address already in use")

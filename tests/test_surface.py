@@ -45,6 +45,15 @@ def test_the_manual_has_every_error_limit_and_flag():
         assert f"`{flag}`" in operations
 
 
+def test_the_manual_has_every_metric_and_command():
+    for kind, name, *rest in (fact.split() for fact in surface.facts()):
+        if kind == "metric":
+            assert f"`{name}`" in page("docs/monitoring.md")
+        elif kind == "command":
+            for word in set(rest) - {"--version", "name"}:
+                assert f"`{word}" in page("docs/cli.md")
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"`[^`]*`", "", path.read_text()))

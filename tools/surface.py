@@ -13,7 +13,13 @@ from tensorwire_api.errors import BY_REASON
 from tensorwire_api.ops import OPS
 from tensorwire_api.signature import REQUIRED
 from tensorwire_api.v1 import service_pb2, session_pb2, tensor_pb2
+from tensorwire_cli.commands import tensorwire as command
+from tensorwire_server.backends import open_devices
 from tensorwire_server.cli import serve
+from tensorwire_server.executor import Engine
+from tensorwire_server.metrics import Metrics, State
+from tensorwire_server.sessions.names import Identity
+from tensorwire_server.sessions.registry import Registry
 
 RECORD = Path(__file__).resolve().parent.parent / "tests/surface.txt"
 
@@ -27,9 +33,29 @@ def _names(prefix: str, owner: object) -> Iterator[str]:
             yield from _names(f"{prefix}.{name}", value)
 
 
+def _commands() -> Iterator[str]:
+    for name, each in {"": command, **command.commands}.items():
+        start = f"command tensorwire {name}".rstrip()
+        yield start
+        yield from (f"{start} {parameter.opts[0]}" for parameter in each.params)
+
+
+def _metrics() -> Iterator[str]:
+    """Each with its type and labels, read off a server's parts that have seen one call."""
+    metrics, engine = Metrics(), Engine(open_devices(["cpu:0"], None))
+    registry = Registry(
+        engine, lambda name: Identity(name, None, None), metrics, grace=0, sessions=1
+    )
+    registry.identity("anyone")
+    metrics.call_ended("GetTensor", "OK", 0)
+    for family in *metrics.collectors.collect(), *State(engine, registry, None).collect():
+        name = family.name + "_total" * (family.type == "counter")
+        yield " ".join(("metric", name, family.type, *sorted(family.samples[-1].labels)))
+
+
 def facts() -> set[str]:
-    """Ops with their parameters, messages with their fields, flags, errors and SDK names."""
-    found = set(_names("tensorwire", tensorwire))
+    """Ops with their parameters, messages with their fields, flags, metrics, errors and names."""
+    found = {*_names("tensorwire", tensorwire), *_commands(), *_metrics()}
     for op in OPS.values():
         for place, each in enumerate(op.signature.parameters.values()):
             default = "" if each.default is REQUIRED else f"={each.default!r}"

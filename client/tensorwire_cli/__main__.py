@@ -1,5 +1,6 @@
 """Runs the command, and turns each way of failing into one line and an exit code."""
 
+import contextlib
 import io
 import os
 import signal
@@ -28,13 +29,17 @@ def _run() -> int:
     from tensorwire_cli.commands import tensorwire
 
     try:
-        return int(tensorwire.main(prog_name="tensorwire", standalone_mode=False) or 0)
+        code = int(tensorwire.main(prog_name="tensorwire", standalone_mode=False) or 0)
+        sys.stdout.flush()  # while a full disk can still be told of in one line
+        return code
     except click.Abort:
         return INTERRUPTED
     except click.ClickException as error:
         message, code = error.format_message(), error.exit_code
     except (errors.Error, OSError) as error:
         message, code = str(error), FAILED
+        with contextlib.suppress(OSError):
+            sys.stdout.close()  # or the exit would try a failed write again, and say so at length
     click.echo(f"Error: {errors.printable(message)}", err=True)
     return code
 

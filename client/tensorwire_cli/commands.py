@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import sys
+
 import click
 
 from tensorwire_api import errors
-from tensorwire_cli import options
+from tensorwire_cli import options, records
+
+_as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -13,10 +18,82 @@ from tensorwire_cli import options
 @click.version_option(package_name="tensorwire")
 @click.pass_context
 def tensorwire(context: click.Context) -> None:
-    """Look at a tensorwire server. Each flag here is also a variable, such as TENSORWIRE_TOKEN."""
+    """Look at a tensorwire server. --address is also TENSORWIRE_ADDRESS, and so on."""
     if context.invoked_subcommand is None:
         click.echo(context.get_help(), err=True)
         context.exit(2)
+
+
+@tensorwire.command()
+@_as_json
+@options.connection
+def devices(as_json: bool) -> None:
+    """List the devices and their memory. The first is the default."""
+    from tensorwire_cli import listings
+
+    found = options.remote(*options.CREDENTIALS).devices()
+    if as_json:
+        records.show([records.record(each) for each in found])
+    else:
+        listings.devices(found).show()
+
+
+@tensorwire.command()
+@click.argument("name", required=False)
+@_as_json
+@options.connection
+def ops(name: str | None, as_json: bool) -> None:
+    """List the ops that the server runs, or describe one."""
+    from tensorwire_cli import listings
+
+    found = options.remote(*options.CREDENTIALS).ops()
+    op = None if name is None else listings.find_op(found, name)
+    if as_json:
+        records.show([records.record(each) for each in found] if op is None else records.record(op))
+    elif op is None:
+        listings.ops(found).show()
+    else:
+        click.echo("\n".join(listings.op_page(op)))
+
+
+@tensorwire.command()
+@_as_json
+@options.connection
+def ls(as_json: bool) -> None:
+    """List your named tensors."""
+    from tensorwire_cli import listings
+
+    found = options.remote(*options.CREDENTIALS).tensors()
+    if as_json:
+        records.show([listings.tensor_record(each) for each in found])
+    else:
+        listings.tensors(found).show()
+
+
+@tensorwire.command()
+@click.option("--interval", default="1", metavar="SECONDS", help="Between refreshes. [default: 1]")
+@_as_json
+@options.connection
+def top(interval: str, as_json: bool) -> None:
+    """Watch devices, sessions and memory; q quits.
+
+    In a pipe, or with --json, it reports once.
+    """
+    from tensorwire_cli import screen
+    from tensorwire_cli.top import View
+
+    try:
+        seconds = options.seconds(interval)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--interval") from None
+    remote = options.remote(*options.CREDENTIALS)
+    usage = remote.usage()
+    if as_json:
+        records.show(records.record(usage))
+    elif sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown"):
+        screen.watch(remote, usage, seconds)
+    else:
+        click.echo("\n".join(View(str(remote.address), usage).lines()))
 
 
 @tensorwire.command()

@@ -15,6 +15,7 @@ from tensorwire_cli.remote import Remote
 F = TypeVar("F", bound=Callable[..., Any])
 
 TLS = ("tls_ca", "tls_cert", "tls_key")
+CREDENTIALS = ("token", *TLS)
 _DEFAULTS = {"address": f"127.0.0.1:{DEFAULT_PORT}", "timeout": "10"}
 _FLAGS = {
     "address": ("ADDRESS", "HOST:PORT or unix:PATH."),

@@ -72,9 +72,16 @@ class _Command(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A log that is JSON stays so when a flag is bad, such as a secret that is not mounted."""
         try:
-            return super().parse_args(ctx, args)
+            return super().parse_args(ctx, args.copy())
         except click.UsageError as error:
-            if ctx.params.get("log_format") != "json":
+            lenient = self.make_context(
+                ctx.info_name,
+                args,
+                resilient_parsing=True,
+                ignore_unknown_options=True,
+                allow_interspersed_args=True,
+            )
+            if lenient.params.get("log_format") != "json":
                 raise
             logs.start("json")
             _die(error.format_message(), error.exit_code)
@@ -161,7 +168,6 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
     "--log-format",
     default="text",
     type=click.Choice(logs.FORMATS, case_sensitive=False),
-    is_eager=True,
     help="How the log is written to standard error.",
 )
 @click.option(

@@ -1,0 +1,106 @@
+"""What `devices`, `ops` and `ls` show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorwire_api import errors
+from tensorwire_api.v1 import tensor_pb2 as pb
+from tensorwire_cli.records import record
+from tensorwire_cli.tables import Column, Table, size
+
+_MODULES = ("tensorwire", "tw", "numpy", "np")
+
+
+def devices(found: Iterable[pb.Device]) -> Table:
+    """A row for each device."""
+    columns = (
+        Column("DEVICE"),
+        Column("USED", number=True),
+        Column("TOTAL", 1, number=True),
+        Column("USE%", 3, number=True),
+        Column("CACHED", 4, number=True),
+        Column("PROCESSORS", 6, number=True),
+        Column("CAPABILITY", 5, number=True),
+        Column("MODEL", 2, prose=True),
+    )
+    rows = [
+        (
+            each.name,
+            size(each.memory_used),
+            size(each.memory_total),
+            f"{each.memory_used / max(each.memory_total, 1):.0%}",
+            size(each.memory_cached),
+            each.multiprocessors or None,
+            each.compute_capability,
+            each.model,
+        )
+        for each in found
+    ]
+    return Table(columns, rows)
+
+
+def ops(found: Iterable[pb.Op]) -> Table:
+    """A row for each op, with the first paragraph of its doc."""
+    rows = [(op.name, " ".join(op.doc.partition("\n\n")[0].split())) for op in found]
+    return Table((Column("OP"), Column("SUMMARY", 1, prose=True)), rows)
+
+
+def find_op(found: Sequence[pb.Op], typed: str) -> pb.Op:
+    """The op that someone means by `nn.softmax`, `tw.nn.softmax()` or `SOFTMAX`."""
+    name = typed.strip().lower().removesuffix("()")
+    module, _, rest = name.partition(".")
+    name = rest if module in _MODULES and rest else name
+    matches = [op for op in found if op.name.lower() == name]
+    matches = matches or [op for op in found if op.name.lower().endswith(f".{name}")]
+    if len(matches) > 1:
+        names = ", ".join(op.name for op in matches)
+        raise errors.NotFoundError("'{name}' could be any of {names}", name=typed, names=names)
+    if not matches:
+        raise errors.not_found("op", name, (op.name for op in found))
+    return matches[0]
+
+
+def op_page(op: pb.Op) -> Iterator[str]:
+    """The lines that describe one op."""
+    yield from map(errors.printable, (op.signature, "", *op.doc.split("\n")))
+
+
+def tensor_record(tensor: pb.Tensor) -> dict[str, Any]:
+    """A tensor for --json."""
+    fields = record(tensor)
+    del fields["values"]  # which a listing never has
+    return fields | {"nbytes": _nbytes(tensor)}
+
+
+def _nbytes(tensor: pb.Tensor) -> int:
+    item = 2 if tensor.dtype == "bfloat16" else np.dtype(tensor.dtype).itemsize
+    return math.prod(tensor.shape) * item
+
+
+def tensors(found: Iterable[pb.Tensor]) -> Table:
+    """A row for each tensor."""
+    columns = (
+        Column("NAME"),
+        Column("DTYPE", 2),
+        Column("SHAPE", 1),
+        Column("SIZE", 3, number=True),
+        Column("DEVICE", 4),
+        Column("COPIES", 5),
+    )
+    rows = [
+        (
+            each.name,
+            each.dtype,
+            tuple(each.shape),
+            size(_nbytes(each)),
+            each.device,
+            ",".join(copy.device + "(stale)" * (not copy.current) for copy in each.copies),
+        )
+        for each in found
+    ]
+    return Table(columns, rows)
