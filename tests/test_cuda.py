@@ -55,6 +55,21 @@ def test_our_kernels_read_an_overlapping_input_before_they_write(session):
     assert_same_bits(x, expected)
 
 
+def test_an_index_named_twice_gets_one_of_its_values(session):
+    x = tw.zeros(3)
+    x[[1, -2, 0]] = tw.asarray([5.0, 6, 7])
+    assert x.tolist() in ([7, 5, 0], [7, 6, 0])
+
+
+@pytest.mark.parametrize("axis", [0, -1, (1, 2), (0, 2), None])
+def test_small_reductions_take_any_axes_and_keep_a_nan(session, axis):
+    host = RNG.normal(size=(3, 5, 300)).astype("float32")
+    host[1, 2, 299] = np.nan
+    for name in "sum", "mean", "max", "min":
+        found, expected = (getattr(xp, name)(xp.asarray(host), axis=axis) for xp in (tw, np))
+        np.testing.assert_allclose(np.asarray(found), expected, atol=1e-4, strict=True)
+
+
 def test_an_int_beyond_64_bits_is_an_operand(session):
     most = tw.asarray([2**64 - 1], dtype="uint64")
     assert [bool(most < 2**64), bool(most == 2**64), bool(most > -(2**70))] == [True, False, True]

@@ -81,7 +81,7 @@ def modules():
     libs = sys.modules["cupy_backends.cuda.libs"]
     return {
         "cupy": top,
-        "cupyx": Mirror(cupyx, errstate=runtime.errstate, scipy=cupyx_scipy),
+        "cupyx": Mirror(cupyx, seterr=runtime.seterr, scipy=cupyx_scipy),
         "cupyx.scipy": cupyx_scipy,
         "cupyx.scipy.special": special,
         libs.__name__: Mirror(

@@ -1,7 +1,6 @@
 """The double's devices and memory. A queued copy happens as late as its stream allows."""
 
 import collections
-import contextlib
 import ctypes
 import threading
 import types
@@ -36,13 +35,8 @@ def require_current(device):
     finish(device)
 
 
-@contextlib.contextmanager
-def errstate(*, linalg=None):
-    before, thread.linalg = thread.linalg, linalg
-    try:
-        yield
-    finally:
-        thread.linalg = before
+def seterr(*, linalg=None):
+    thread.linalg = linalg
 
 
 class Device:

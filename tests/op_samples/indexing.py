@@ -11,7 +11,7 @@ MASK = np.array([True, False, True])
 INDICES = [
     *(1, -1, (1, 2, 0), (1, 2, 0, ...), (), ..., None, True, False),
     *(np.s_[1:], np.s_[::-1, 1], np.s_[..., None, 5:2], np.s_[-9:9:2, :, ::-1]),
-    *(ROWS, (ROWS, COLUMNS), np.s_[:, COLUMNS, 0], np.s_[ROWS, :, 1], np.s_[0, ..., COLUMNS]),
+    *(ROWS, (ROWS, COLUMNS), np.s_[:, COLUMNS, 0], np.s_[ROWS, :, 1], np.s_[0, ..., COLUMNS // 2]),
     *(MASK, np.s_[MASK, :, 1], np.arange(12).reshape(3, 4) % 5 == 0, np.zeros(3, bool)),
     *(np.array(1), np.array(True), np.zeros((0, 2), "uint8"), [0, 2], [], np.s_[None, [1], 1:]),
 ]

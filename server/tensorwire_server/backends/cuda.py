@@ -8,6 +8,7 @@ point sets them.
 from __future__ import annotations
 
 import re
+import threading
 from typing import Any
 
 import cupy
@@ -23,6 +24,7 @@ from tensorwire_server.backends.base import Compute, Device, NDArray, Pool
 from tensorwire_server.backends.cuda_transfers import Downloads, Uploads
 
 runtime = cupy.cuda.runtime
+_thread = threading.local()
 
 # By class name, since importing a library's class would load the library.
 _LIBRARIES = {
@@ -132,7 +134,9 @@ class CudaDevice(Device):
 
     def bind(self, compute: Compute) -> Compute:
         def on_device(*operands: Any, **named: Any) -> Any:
-            with cupy.cuda.Device(self.number), cupyx.errstate(linalg="raise"):
+            if not vars(_thread):  # once, since it takes half as long as a launch
+                _thread.before = cupyx.seterr(linalg="raise")
+            with cupy.cuda.Device(self.number):
                 return compute(*operands, **named)
 
         return on_device

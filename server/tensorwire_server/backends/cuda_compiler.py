@@ -14,8 +14,9 @@ from cupy_backends.cuda.libs import nvrtc
 
 CACHED_KERNELS = 512
 # No contraction, so that a step rounds alike in every chain. Subnormals are flushed as in CuPy's
-# own kernels, which a chain stands in for.
-OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=true")
+# own kernels, which a chain stands in for. NVRTC 13.0 takes a generic lambda for host code unless
+# device code is the default.
+OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=true", "--device-as-default-execution-space")
 
 
 def build(source: str, capability: int) -> bytes:

@@ -1,4 +1,4 @@
-"""Softmax and the normalisations on a GPU: one launch, with a block of threads for each row."""
+"""Softmax, normalisations and reductions on a GPU: one launch, with a block for each row."""
 
 import functools
 import math
@@ -62,7 +62,18 @@ _SCALED = """
       Y = v;
     }
 """
+_EXTREME = """
+    auto beyond = [](T a, T b) { return a != a || a SIGN b ? a : b; };
+    T found = (T)x[start];
+    EACH found = beyond(found, X);
+    found = across(found, beyond);
+"""
+_ONE_RESULT = "if (!threadIdx.x) y[row] = found;"
 BODIES = {
+    "sum": "const T found = sum([](T v) { return v; });" + _ONE_RESULT,
+    "mean": "const T found = sum([](T v) { return v; }) / length;" + _ONE_RESULT,
+    "max": _EXTREME.replace("SIGN", ">") + _ONE_RESULT,
+    "min": _EXTREME.replace("SIGN", "<") + _ONE_RESULT,
     "softmax": _EXPONENTIALS + "EACH Y = exp$(X - top) / total;",
     "log_softmax": _EXPONENTIALS + "const T shift = log$(total); EACH Y = X - top - shift;",
     "layer_norm": "const T mean = sum([](T v) { return v; }) / length;" + _SCALED,
@@ -76,6 +87,11 @@ def source(name: str, dtype: DType) -> str:
     types = f"typedef {STORED_TYPES[dtype]} S;\ntypedef {VALUE_TYPES[dtype]} T;\n"
     body = BODIES[name].replace("$", "" if dtype == dtypes.float64 else "f")
     return PRELUDE + types + _KERNEL.replace("BODY", body)
+
+
+def threads_for(length: int) -> int:
+    """The size of a block for rows of that length."""
+    return min(-(-length // (4 * _WARP)) * _WARP, _MOST_THREADS)
 
 
 def _by_rows(
@@ -94,9 +110,10 @@ def _by_rows(
     length, inner = math.prod(x.shape[axes]), math.prod(x.shape[axes.stop :])
     rows = x.size // length
     packed = (each if each is None else xp.ascontiguousarray(each, wide) for each in (weight, bias))
-    threads = min(-(-length // (4 * _WARP)) * _WARP, _MOST_THREADS)
     arguments = (x, result, *packed, wide.type(eps), *map(np.int64, (rows, length, inner)))
-    compiler().launch(source(name, x.dtype), min(rows, _MOST_BLOCKS), threads, arguments)
+    compiler().launch(
+        source(name, x.dtype), min(rows, _MOST_BLOCKS), threads_for(length), arguments
+    )
     return result
 
 

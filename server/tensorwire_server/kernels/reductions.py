@@ -53,11 +53,9 @@ def mean(
     keepdims: bool,
     result: Tensor,
 ) -> NDArray:
-    if x.dtype is result.dtype and x.dtype.char in "fd" and 0 < x.size <= 2**24:
-        if xp is not np:  # one launch instead of three
-            return x.mean(axis=axis, keepdims=keepdims)
-        # NumPy's own steps, without its 4 us of Python around them. Such a count is exact even
-        # in float32, so dividing in double would give the same bits.
+    # NumPy's own steps, without its 4 us of Python around them.
+    if xp is np and x.dtype is result.dtype and x.dtype.char in "fd" and x.size <= 2**24:
+        # Such a count is exact even in float32, so dividing in double would give the same bits.
         return xp.add.reduce(x, axis, None, None, keepdims) / (x.size // result.size)
     total = x.sum(axis=axis, dtype=dtypes.widened(result.dtype), keepdims=keepdims)
     return (total / dtypes.int64.type(_count(x, axis))).astype(result.dtype)
