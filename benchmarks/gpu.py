@@ -18,10 +18,11 @@ import tensorwire as tw
 from processes import HERE, serving
 
 sys.path += [str(HERE.parent / "examples"), str(HERE.parent / "tests")]
+import heat
 from gpt2 import Model, gelu
 
 FULL = types.SimpleNamespace(
-    elements=2**28, side=8192, layers=6, width=768, words=50257, tokens=32, repeats=20, rounds=5
+    elements=2**28, side=8192, layers=6, width=768, words=50257, tokens=32, repeats=100, rounds=9
 )
 TINY = types.SimpleNamespace(
     elements=2**18, side=64, layers=1, width=24, words=50, tokens=3, repeats=2, rounds=1
@@ -55,6 +56,30 @@ def matmul(xp, size):
     return repeated(lambda: x @ x, size)
 
 
+def softmax(xp, size):
+    """As plain arithmetic, so that every contender has the same program."""
+    x = xp.reshape(xp.linspace(0, 9, size.side**2, dtype=xp.float32), (size.side, size.side))
+
+    def step():
+        powers = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
+        return powers / xp.sum(powers, axis=-1, keepdims=True)
+
+    return repeated(step, size)
+
+
+def heat_steps(side):
+    def work(xp, size):
+        plate = heat.hot_plate(xp, side)
+        return lambda: float(heat.cool(plate.copy(), size.repeats)[side // 2, side // 2])
+
+    return work
+
+
+def op_and_read(xp, size):
+    x = xp.ones(())
+    return lambda: sum(float(x + x) for _ in range(size.repeats))
+
+
 def decode(xp, size):
     rng, width = np.random.default_rng(0), size.width
     shapes = {"wte.weight": (size.words, width), "wpe.weight": (1024, width)}
@@ -78,8 +103,8 @@ def measure(title, work, contenders, size, count):
     """Each contender's median seconds for one of the `count` steps of a trial."""
     trials = {name: work(xp, size) for name, xp in contenders.items()}
     seconds, answers = {name: [] for name in trials}, [trial() for trial in trials.values()]
-    for _ in range(size.rounds):
-        for name, trial in trials.items():
+    for turn in range(size.rounds):
+        for name, trial in list(trials.items())[:: -1 if turn % 2 else 1]:
             start = time.perf_counter()
             answers.append(trial())
             seconds[name].append((time.perf_counter() - start) / count)
@@ -102,6 +127,10 @@ def compare(local, size):
     fused = measure(f"GELU, {size.elements} float32", fused_gelu, both | rivals, size, size.repeats)
     copied = measure("a copy of the same", copy, {CUPY: local}, size, size.repeats)
     product = measure(f"{size.side}^3 float16 matmul", matmul, both | rivals, size, size.repeats)
+    measure(f"softmax, {size.side} x {size.side}", softmax, both, size, size.repeats)
+    for side in size.side // 2, 128:
+        measure(f"heat step, {side} x {side}", heat_steps(side), both, size, size.repeats)
+    measure("one op and a read", op_and_read, both, size, size.repeats)
     token = measure("a token of the language model", decode, both, size, size.tokens)
     return [
         ("GELU against local CuPy", fused[CUPY] / fused[OURS], 3),
