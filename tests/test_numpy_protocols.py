@@ -52,6 +52,8 @@ np.isclose(x, y, atol=1); np.isin(n, i); bool(np.allclose(x, x)); bool(np.array_
 np.bincount(i); np.bincount(i, v, 5); np.histogram(x, 3); np.zeros_like(x)
 np.ones_like(x, "int8", shape=(2,)); np.full_like(n, 3); np.full_like(x, v); np.copy(x)
 np.empty_like(x, shape=(0, 2)); np.zeros(3, like=x); np.ones((2, 2), int, like=x)
+np.arange(1, 7, 2, 'f4', like=x); np.compress([0, 1], x, 0); np.compress(v > 0, x)
+np.partition(x, 1, 0)[1]; np.partition(x, -1, None)[-1]; np.argpartition(x, 0)[:, 0]
 np.arange(1, 7, 2, like=x); np.arange(3, like=x); np.eye(2, like=x); np.asarray([1, 2], like=x)
 np.array([1.5], like=x); np.full(2, 7, like=x); np.copyto(x, v); np.copyto(y, 0, where=mask)
 np.fill_diagonal(square, 0); np.fill_diagonal(square, v); np.isposinf(1 / n); np.isneginf(-1 / n)
@@ -96,7 +98,7 @@ def test_what_the_server_lacks_runs_on_one_counted_download(session, expression)
     lines("""
     np.put(x, [0], 5); np.putmask(x, x > 0, 5); np.place(x, x > 0, [5]); np.cbrt(x + 7, out=x)
     np.maximum.at(x, [0], 5); np.put_along_axis(x, np.array([0]), 5, 0)
-    np.compress([1, 1], x * 2, 0, x)
+    np.choose([0, 0], [x * 2], x)
     """),
 )
 def test_what_the_server_lacks_is_refused_if_its_write_would_be_lost(session, expression):

@@ -40,6 +40,9 @@ def _form(*paths: str) -> Callable[[F], F]:
 def _like(name: str) -> None:
     def form(x: Any, *fill_value: Any, dtype: Any = None, shape: Any = None) -> Any:
         x = xp.asarray(x)
+        if name == "empty" and isinstance(dtype, list):
+            # Dask asks this way whether arrays can have fields, and otherwise keeps them apart.
+            raise errors.DTypeError("{op}: a dtype cannot have fields", op="empty_like")
         shape, dtype = x.shape if shape is None else shape, x.dtype if dtype is None else dtype
         if any(map(np.ndim, fill_value)):
             return xp.broadcast_to(xp.asarray(*fill_value, dtype, device=x.device), shape).copy()
@@ -131,6 +134,30 @@ def _shares_memory(a: Any, b: Any) -> bool:
             op="shares_memory",
         )
     return _may_share_memory(a, b)
+
+
+def _by_sorting(name: str, sort: str) -> None:
+    def form(a: Any, kth: Any, axis: int | None = -1) -> Any:
+        if not isinstance(kth, int | np.integer):
+            raise LackingError
+        x, axis = (a.reshape(-1), 0) if axis is None else (a, axis_of(a, axis, name))
+        if x.size and not -x.shape[axis] <= kth < x.shape[axis]:
+            raise errors.InvalidValueError("{op}: kth {kth} is out of range", op=name, kth=kth)
+        return getattr(xp, sort)(x, axis=axis)
+
+    FORMS[name] = form
+
+
+_by_sorting("partition", "sort")
+_by_sorting("argpartition", "argsort")
+
+
+@_form("compress")
+def _compress(condition: Any, a: Any, axis: int | None = None) -> Any:
+    condition, a = _beside(condition, a)
+    if condition.ndim != 1:
+        raise LackingError
+    return a.take(condition.nonzero()[0], axis)
 
 
 @_form("flipud")

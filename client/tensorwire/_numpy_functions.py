@@ -137,6 +137,8 @@ def array_function(
     plain = getattr(function, "_implementation", function)
     if path in _WITHOUT_DATA:
         return plain(*map(_stand_in, values), **{n: _stand_in(v) for n, v in named.items()})
+    if path == "arange" and len(values) == 4:  # NumPy takes that, though its signature does not
+        values, named = values[:3], {**named, "dtype": values[3]}
     required, optional = numpys_arguments(function, values, named)
     try:
         return on_server(path, required, optional, self._spec.device)
