@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-import tensorwire
+import tensorwire.dask
 from tensorwire_api.errors import BY_REASON
 from tensorwire_api.ops import OPS
 from tensorwire_api.signature import REQUIRED
