@@ -116,6 +116,12 @@ def test_a_deferred_error_fails_the_task_that_caused_it(client):
     assert len(client.nthreads()) == 3
 
 
+def test_a_scalar_and_an_empty_result_come_back_as_numpys_too(client):
+    with on_servers():
+        results = da.compute(da.random.default_rng(0).random(), da.ones((0, 2)))
+    assert [(type(x), x.shape) for x in results] == [(np.ndarray, ()), (np.ndarray, (0, 2))]
+
+
 def test_a_slice_does_not_keep_its_whole_chunk(client, three):
     column = random_array()[:, 0].persist()
     distributed.wait(column)
@@ -134,6 +140,12 @@ def test_registering_again_keeps_the_chunks_and_cannot_move_them(client, three):
         client.register_plugin(Plugin())
     client.register_plugin(Plugin(dict(enumerate(addresses))))
     assert kept.result().tolist() == [0, 1, 2]
+
+
+def test_workers_that_share_a_process_are_refused(server):
+    refusal = pytest.raises(errors.PreconditionError, match="a process of its own")
+    with cluster(2, processes=False) as client, refusal:
+        client.register_plugin(Plugin(server.address))
 
 
 def test_chunks_beyond_a_workers_own_limit_neither_spill_nor_pause_it(start_server):

@@ -13,6 +13,7 @@ import logging
 import threading
 from typing import Any
 
+import numpy as np
 from distributed import Reschedule, Worker, WorkerPlugin
 from distributed.comm.core import Comm, CommClosedError
 from distributed.protocol.serialize import to_serialize
@@ -20,6 +21,7 @@ from tornado.ioloop import PeriodicCallback
 
 import tensorwire as tw
 from tensorwire._unpickled import Unpickled
+from tensorwire.dask._meta import Meta
 from tensorwire.dask._nested import found, replaced
 from tensorwire.dask._store import Store
 from tensorwire_api import errors
@@ -98,7 +100,8 @@ class _Task:
 
     def __call__(self, inputs: dict[Any, Any]) -> Any:
         try:
-            result = replaced(self._task(inputs), tw.Array, lambda x: _compact(x, inputs))
+            result = replaced(self._task(inputs), Meta, np.asarray)  # a scalar, or no elements
+            result = replaced(result, tw.Array, lambda x: _compact(x, inputs))
             if arrays := [x for x in found(result, tw.Array) if x._placed]:
                 tw.synchronize(*arrays)
         except Exception:
