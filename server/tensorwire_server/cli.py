@@ -186,6 +186,8 @@ def serve(private: Path | None, log_format: str, **flags: Any) -> None:
         return
     tune_allocator()
     logs.start(log_format)
+    # Until there is a server to drain. As process 1 of a container, it would ignore the signal.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     try:
         server = Server(Settings(**flags))
     except errors.Error as error:
