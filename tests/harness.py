@@ -111,7 +111,7 @@ class Server:
             stderr=self._log,
             env=clean_environment(**environment),
         )
-        self.channel = None
+        self.channel, self._logged = None, 0
         try:
             self.address = eventually(self._listening, 60)[1]
         except BaseException:
@@ -127,6 +127,14 @@ class Server:
     @property
     def log(self):
         return Path(self._log.name).read_text()
+
+    def news(self):
+        """What has been logged since this was last called."""
+        with open(self._log.name, "rb") as log:
+            log.seek(self._logged)
+            lines = log.read().rpartition(b"\n")[0]
+        self._logged += len(lines)
+        return lines.decode()
 
     @property
     def rss(self):

@@ -320,3 +320,54 @@ def test_a_busy_or_draining_server_can_be_watched_and_a_scraper_does_not_delay_i
             assert server.process.wait(9) == 0
             assert silent.recv(1) == b""
     assert records(server, message="stopping: the server is shutting down")
+
+
+@pytest.mark.slow
+def test_metrics_that_other_machines_can_reach_come_with_a_warning(start_server, team, tmp_path):
+    remote = "from tensorwire_api.addresses import Address; Address.is_local = False"
+    server = start_server(*WATCHED, *team_flags(tmp_path), "--insecure", prelude=remote)
+    (warning,) = records(server, level="WARNING")
+    assert warning["message"].endswith("can read the identities' names and use")
+    assert "whoever can reach" not in team.log
+
+
+@pytest.mark.slow
+def test_the_metrics_port_drops_the_silent_and_the_confused_without_a_word(start_server):
+    impatient = "import tensorwire_server.metrics as m; m._SILENT_SECONDS = 0.2"
+    server = start_server(*WATCHED, prelude=impatient)
+    place, logged = urlsplit(metrics_url(server)), server.log
+    for sent in b"", b"GET /metr", b"\x16\x03\x01 a TLS hello\r\n\r\n":
+        with socket.create_connection((place.hostname, place.port), timeout=10) as connection:
+            connection.sendall(sent)
+            assert b"tensorwire_" not in connection.makefile("rb").read()
+    assert (Scrape(server)("sessions_limit"), server.log) == (256, logged)
+
+
+@pytest.mark.slow
+def test_a_gpus_freed_memory_shows_as_cached(start_cuda_server):
+    with start_cuda_server(*WATCHED, "--device", "cuda:0") as server:
+        with tw.connect(server.address):
+            x = tw.ones(8 * MIB, dtype="uint8")
+            tw.synchronize(x)
+            assert Scrape(server)("device_memory_used_bytes", device="cuda:0") == 8 * MIB
+        cached = int(server.call("GetUsage")["devices"][0].get("memory_cached", 0))
+        assert Scrape(server)("device_memory_cached_bytes", device="cuda:0") == cached >= 8 * MIB
+
+
+@pytest.mark.slow
+def test_the_sessions_with_the_most_tensors_are_left_unweighed(start_server):
+    server = start_server(
+        prelude="import tensorwire_server.service.usage as u; u._TENSORS_WEIGHED = 4"
+    )
+    held = []
+    with tw.connect(server.address):
+        held += (tw.ones(1) for _ in range(4))
+        tw.synchronize()
+        with tw.connect(server.address):
+            held.append(tw.ones(1))
+            tw.synchronize()
+            found = server.call("GetUsage")["sessions"]
+    assert [(each["tensors"], each.get("memory_used")) for each in found] == [
+        ("4", None),
+        ("1", "8"),
+    ]

@@ -58,7 +58,7 @@ class Target:
             outcome = status.from_status(found).reason
         self.slowest = max(self.slowest, (time.monotonic() - started, description))
         # The log also has the unforeseen errors that were stored in a tensor and never read.
-        if outcome == "OTHER" or "Traceback" in self.server.log:
+        if outcome == "OTHER" or "Traceback" in self.server.news():
             raise self._fault("an unforeseen error", description)
         if (peak := self.server.peak_rss) > self._allowed:
             raise self._fault(f"a peak of {peak // MIB} MiB", description)

@@ -19,7 +19,7 @@ from tensorwire_server.sessions.messages import describe_devices
 from tensorwire_server.sessions.registry import Entry, Registry
 
 _IDENTITIES = 1000
-_TENSORS_WEIGHED = 200_000  # for each call, which then takes about a tenth of a second
+_TENSORS_WEIGHED = 200_000  # for each call, which then takes about 50 ms
 
 
 class Reports:
