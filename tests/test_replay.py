@@ -10,7 +10,10 @@ import pytest
 import heat
 import tensorwire as tw
 from harness import Server, cpus, on_the_double
+from raw import TENSOR, RawSession, integer, template
 from tensorwire_api import dtypes
+from tensorwire_api.templates import float_to_word
+from tensorwire_api.v1 import session_pb2 as pb
 from test_fusion import OBSERVED, RandomProgram, assert_same_bits, observed
 
 # Replays start at once, a GPU's kernels are compiled in line, and both are counted in the log.
@@ -24,6 +27,12 @@ counts = {"replayed": 0, "saved": 0}
 def apply(self, *arguments, apply=stretch.Stretch.apply):
     counts["replayed"] += self.ops * (done := apply(self, *arguments))
     return done
+def launch(self, *arguments, launch=stretch.Stretch._launch):
+    before = seen["peak"]
+    if (buffers := launch(self, *arguments)) is None:
+        seen["peak"] = before  # an op failed, so what was reserved for the rest was never taken
+    return buffers
+stretch.Stretch._launch = launch
 def grouped(steps, *arguments, grouped=stretch.grouped):
     counts["saved"] += len(steps) - len(fewer := grouped(steps, *arguments))
     return fewer
@@ -161,3 +170,57 @@ def test_a_loop_that_fills_the_device_fails_at_the_same_op():
         assert counted(servers[0])[0] > 300
     assert [*map(str, replayed)] == [*map(str, alone)]
     assert "do not fit" in replayed[-1]
+
+
+ONES, ADD, SCALE, NEGATE = 1, 2, 3, 4
+TEMPLATES = [
+    template(ONES, "ones", shape=integer(2)),
+    template(ADD, "add", x1=TENSOR, x2=TENSOR),
+    template(SCALE, "multiply", x1=TENSOR, x2=pb.Term(hole=pb.HOLE_FLOAT)),
+    template(NEGATE, "negative", x=TENSOR),
+]
+
+
+def one_round(x):
+    """From tensors 1 and `x` to `x + 10`. It also frees `x + 1`, which it does not use."""
+    a, b, c = x + 2, x + 3, x + 4
+    return [
+        *(ADD, 7, x, 1, a, SCALE, 8, a, float_to_word(x / 7), b, -a, NEGATE, 9, b, c),
+        *(ADD, 10, c, x, x + 10, ONES, 11, x + 11, -x, -c, -b, -(x + 1)),
+    ]
+
+
+def after_a_loop(server, code, **fields):
+    """What a session holds after seven rounds and then `code`; or the error that ends it."""
+    with RawSession(server) as stream:
+        stream.batch(templates=TEMPLATES, code=[ONES, 0, 1, ONES, 0, 10, ONES, 0, 11])
+        for x in range(10, 80, 10):
+            stream.batch(code=one_round(x))
+        try:
+            stream.batch(code=code, **fields)
+            used = server.memory_used()
+            return used, [stream.batch(read=pb.Read(id=n)).tensors[0].data for n in (1, 90, 91)]
+        except tw.errors.Error as error:
+            return error.reason, str(error)
+
+
+def test_records_that_only_resemble_a_stretch_are_taken_as_they_are(pair):
+    rng, usual, outcomes = random.Random(0), one_round(80), set()
+    others = [0, 1, -1, NEGATE, 79, *usual, *(-word for word in usual)]
+    for trial in range(120):
+        code = usual.copy()
+        old, new = code[place := trial % len(code)], rng.choice(others)
+        if trial % 3 and abs(old) >= 80:  # one id for another throughout, which keeps the pattern
+            code = [{old: new, -old: -new}.get(word, word) for word in code]
+        code[place] = new
+        replayed, alone = (after_a_loop(server, code) for server in pair)
+        assert replayed == alone, code
+        outcomes.add(replayed[0])
+    assert counted(pair[0])[0] >= 20
+    assert {48, "TENSOR_NOT_FOUND", "TENSOR_ALREADY_EXISTS", "INVALID_VALUE"} <= outcomes
+
+
+def test_a_template_that_is_defined_anew_is_not_replayed_as_it_was(pair):
+    changed = {"templates": [template(NEGATE, "sqrt", x=TENSOR)]}
+    replayed, alone = (after_a_loop(server, one_round(80), **changed) for server in pair)
+    assert replayed == alone != after_a_loop(pair[0], one_round(80))

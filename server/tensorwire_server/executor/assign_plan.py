@@ -10,6 +10,7 @@ from tensorwire_api.index import basic_view, is_basic
 from tensorwire_api.ops import indexing
 from tensorwire_server.backends.base import Device
 from tensorwire_server.executor.kernel_plan import KernelPlan
+from tensorwire_server.executor.launches import Value
 from tensorwire_server.executor.plans import Context, slot_of
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Handle
@@ -33,6 +34,12 @@ class AssignPlan(KernelPlan):
         self._region, self._offset = context.intern(region, device), region.offset
         self._copy = device.bind(device.xp.copyto)
         self._direct = self._quick and value.dtype == x.dtype and value.ndim <= region.ndim
+
+    def changes_nothing(self, operands: Sequence[Value]) -> bool:
+        """Whether, in a run of launches, the value is the very region that it is assigned to."""
+        x, value = operands[self._slots[0]], operands[self._slots[1]]
+        same = value.root is x.root and value.offset == x.offset + self._offset
+        return same and value.spec is self._region
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         x, value = operands[self._slots[0]], operands[self._slots[1]]

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server.backends.base import Device
+from tensorwire_server.executor.assign_plan import AssignPlan
 from tensorwire_server.executor.launches import Number, Step, Value
 from tensorwire_server.executor.plans import Plan, ViewPlan
 from tensorwire_server.memory.accounts import Account
@@ -88,12 +89,12 @@ def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> lis
                     if storage.refs + references[storage] == 0:
                         records[-1].freed_bytes += storage.spec.nbytes * len(storage.buffers)
                 continue
-            if written or len(records) == MOST_OPS:
-                break
             record = _read_op(scene, word, words, names, device)
-            if record is None:
+            if record is None or len(records) == MOST_OPS:
                 break
-            written = record.plan.written is not None
+            if written and (record.step or record.result):  # nothing may fail after a write
+                break
+            written = written or bool(record.step and not record.step.results)
             work += record.step.kernel.work if record.step else 0
             if work > (BRIEF_WORK if written else _MOST_WORK):
                 break
@@ -138,6 +139,8 @@ def _read_op(
         ((slot, spec, offset),) = plan.views
         base = operands[slot]
         results, step = [Value(spec, base.root, base.offset + offset)], None
+    elif isinstance(plan, AssignPlan) and plan.changes_nothing(operands):
+        results, step = [], None
     else:
         assert kernel is not None
         results = [Value(spec) for spec in plan.specs]
