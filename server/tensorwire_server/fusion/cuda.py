@@ -36,6 +36,7 @@ def prepared(program: Program, device: Device, layouts: Sequence[Tensor]) -> Com
     return launch
 
 
+@functools.lru_cache(1024)
 def _chain(program: Program) -> Chain:
     links = [
         Link(step.operation.name, step.operation.takes, step.operation.gives, step.operands)
