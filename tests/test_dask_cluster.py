@@ -31,8 +31,9 @@ TOKEN = "a-token-that-no-log-may-show"
 def bound(count, *flags, token=None, **options):
     with contextlib.ExitStack() as stack:
         servers = []
-        for _ in range(count):
-            servers.append(Server("--memory-limit", LIMIT, "--session-grace", 1, *flags))
+        flags += "--memory-limit", LIMIT, "--session-grace", 1
+        for _ in range(count):  # which share cores, where BLAS's threads would wait for each other
+            servers.append(Server(*flags, OPENBLAS_NUM_THREADS="1"))
             stack.callback(servers[-1].stop)
         client = stack.enter_context(cluster(count, **options))
         client.register_plugin(Plugin([each.address for each in servers], token=token))
