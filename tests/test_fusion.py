@@ -21,10 +21,11 @@ recipes.LEAST_SIZE, tiles._TILE_BYTES, tiles._TILES_A_TURN = 30, 512, 2
 # Every tensor's size in bytes that was ever charged at once, and the passes, go to the log.
 OBSERVED = """
 import logging
+from tensorwire_server.executor import backlog
 from tensorwire_server.fusion import runners
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.sessions import interpreter, session
-interpreter._SPARES = 0
+interpreter.SPARES = backlog.SPARES = 0
 seen = {"peak": 0, "steps": []}
 def charge(self, device, size, charge=Account.charge):
     charge(self, device, size)

@@ -21,7 +21,7 @@ HASTY = """
 import logging, types
 from tensorwire_server.sessions import session
 from tensorwire_server.sessions.replay import loops, stretch
-loops.FIRST_LOOK, stretch.FUSED_AFTER = 1, 2
+loops.FIRST_LOOK, stretch.FUSED_AFTER = dict.fromkeys(loops.FIRST_LOOK, 1), 2
 stretch.threading = types.SimpleNamespace(Thread=lambda target, **_: types.SimpleNamespace(start=target))
 counts = {"replayed": 0, "saved": 0}
 def apply(self, *arguments, apply=stretch.Stretch.apply):
@@ -146,16 +146,17 @@ def test_heat_steps_are_replayed(pair):
 
 def test_a_failure_inside_a_stretch_names_its_op_and_line_and_spares_the_rest(pair):
     with tw.connect(pair[0].address):
-        x, index, rounds = tw.arange(30.0), tw.zeros(2, dtype="int64"), []
-        for _ in range(31):
+        x, index, rounds = tw.arange(125.0), tw.zeros(2, dtype="int64"), []
+        for _ in range(150):
             before = x * 2 + 1
             rounds.append((before, tw.take(before, index) - 1))
             index = index + 1
-        assert [picked.tolist() for _, picked in rounds[:30]] == [[2 * n] * 2 for n in range(30)]
-        assert rounds[30][0].tolist() == [2 * n + 1 for n in range(30)]
-        with pytest.raises(tw.errors.IndexOutOfRangeError, match=r"^take: .*test_replay"):
-            rounds[30][1].numpy()
-    assert counted(pair[0])[0] > 100
+        assert [each.tolist() for _, each in rounds[:125]] == [[2 * n] * 2 for n in range(125)]
+        for before, picked in rounds[125:]:
+            assert before.tolist() == [2 * n + 1 for n in range(125)]
+            with pytest.raises(tw.errors.IndexOutOfRangeError, match=r"^take: .*test_replay"):
+                picked.numpy()
+    assert counted(pair[0])[0] > 300
 
 
 def test_a_loop_that_fills_the_device_fails_at_the_same_op():

@@ -10,8 +10,8 @@ from tensorwire_api.index import basic_view, is_basic
 from tensorwire_api.ops import indexing
 from tensorwire_server.backends.base import Device
 from tensorwire_server.executor.kernel_plan import KernelPlan
-from tensorwire_server.executor.launches import Value
-from tensorwire_server.executor.plans import Context, slot_of
+from tensorwire_server.executor.launches import Step, Value
+from tensorwire_server.executor.plans import Context, Kernel, Launch, slot_of
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Handle
 
@@ -35,11 +35,27 @@ class AssignPlan(KernelPlan):
         self._copy = device.bind(device.xp.copyto)
         self._direct = self._quick and value.dtype == x.dtype and value.ndim <= region.ndim
 
-    def changes_nothing(self, operands: Sequence[Value]) -> bool:
-        """Whether, in a run of launches, the value is the very region that it is assigned to."""
+    def shortened(self, step: Step) -> Step | None:
+        """The same short cuts, for a step of a run of launches. None if it changes nothing."""
+        x, value = (step.operands[slot] for slot in self._slots)
+        region = Value(self._region, x.root, x.offset + self._offset)
+        if (value.root, value.spec, value.offset) == (region.root, region.spec, region.offset):
+            return None
+        apart = value.root is not x.root and not (value.root.is_input and x.root.is_input)
+        if not (self._direct and apart):
+            return step
+        return Step(Kernel(self.device.xp.copyto, step.kernel.work, 0), [region, value], [], self)
+
+    def put_off(
+        self, operands: Sequence[Any], account: Account, launches: list[Launch]
+    ) -> Sequence[Handle] | None:
+        results = super().put_off(operands, account, launches)
         x, value = operands[self._slots[0]], operands[self._slots[1]]
-        same = value.root is x.root and value.offset == x.offset + self._offset
-        return same and value.spec is self._region
+        if results is not None and self._direct and value.storage is not x.storage:
+            offset = (x.offset or 0) + self._offset
+            region = self.device.view(x.storage.buffers[self.device], self._region, offset)
+            launches[-1] = self._copy, (region, launches[-1][1][self._slots[1]]), x.storage, False
+        return results
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         x, value = operands[self._slots[0]], operands[self._slots[1]]

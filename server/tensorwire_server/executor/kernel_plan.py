@@ -9,14 +9,14 @@ takes the careful way: a claim, and copies brought up to date.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from tensorwire_api.declare import Call
 from tensorwire_api.limits import MIB, Limit
 from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.spec import Scalar, Tensor, Unsized, extent
 from tensorwire_server.backends.base import Compute, Device, NDArray
-from tensorwire_server.executor.plans import Context, Kernel, Plan, slot_of
+from tensorwire_server.executor.plans import Context, Kernel, Launch, Plan, slot_of
 from tensorwire_server.kernels import registry
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.claims import Claim
@@ -52,6 +52,7 @@ class KernelPlan(Plan):
             scratch = 0 if self._quick else self._scratch
             elementwise = fills and isinstance(call.op, Elementwise)
             self.kernel = Kernel(function, self._work, scratch, fills, elementwise)
+            self.large = self._unclaimed and device.kind == "cpu"
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.
@@ -95,6 +96,32 @@ class KernelPlan(Plan):
             account.refund(device, self._size)
             raise
         return (Handle(Storage(spec, account, buffer), spec),)
+
+    def put_off(
+        self, operands: Sequence[Any], account: Account, launches: list[Launch]
+    ) -> Sequence[Handle] | None:
+        device, values = self.device, []
+        for operand in operands:
+            if type(operand) is Handle:
+                if operand.storage.home is not device or operand.storage.named:
+                    return None
+                operand = operand.array()
+            values.append(operand)
+        if self.written is not None:
+            launches.append((self._compute, values, operands[self.written].storage, False))
+            return ()
+        spec = self.specs[0]
+        if spares := account.spares.get(spec):
+            account.spare_room += 1
+            result = spares.pop()
+        else:
+            if spares is None and account.spare_room and self._quick:
+                account.spares[spec] = []
+            with self.context.copies.allocating(account, device, spec) as buffer:
+                result = Handle(Storage(spec, account, buffer), spec)
+        values.append(result.storage.buffers[device])
+        launches.append((cast(Compute, self._into), values, result.storage, True))
+        return (result,)
 
     def _run_carefully(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         target = None if self.written is None else operands[self.written]

@@ -1,8 +1,7 @@
 """A run of planned calls, as a flat list of kernel launches with no bookkeeping between them.
 
 Only the run's inputs and what outlives it are tensors. The rest are bare arrays, each dropped or
-overwritten at its last use, and a view is made only if a kernel reads it. The launches change
-nothing but new memory, apart from the last, which may write.
+overwritten at its last use, and a view is made only if a kernel reads it.
 """
 
 from __future__ import annotations
@@ -26,6 +25,7 @@ class Value:
     spec: Tensor
     base: Value | None = None
     offset: int = 0
+    is_input: bool = False
 
     @property
     def root(self) -> Value:
@@ -44,6 +44,8 @@ class Step(NamedTuple):
     operands: Sequence[Any]
     results: Sequence[Value]
     plan: Plan | None = None
+    changes: Value | None = None
+    """The input that it writes."""
 
 
 def picker(places: Sequence[int]) -> Callable[[Any], Sequence[Any]]:
@@ -74,6 +76,8 @@ class Launches:
         self.cells: list[Any] = []
         self._code: list[tuple[Compute, Compute, int, list[int]]] = []
         self._ignored = self._new_cell()
+        self.has_written = self._new_cell(False)
+        """The cell that tells, after a failure, whether an input has changed."""
         last_use = {
             each.root: step
             for step in steps
@@ -82,9 +86,12 @@ class Launches:
         }
         for value in *inputs, *kept:
             last_use.pop(value, None)
+        first_write = next((step for step in steps if step.changes), None)
         for step in steps:
             values = (each.root for each in (*step.operands, *step.results) if type(each) is Value)
             self._add(step, [each for each in dict.fromkeys(values) if last_use.get(each) is step])
+            if step is first_write:
+                self._emit(partial(bool, True), [], self.has_written)
         self.run = device.bind(partial(_run, self._code, picker([self._cell[v] for v in kept])))
         """Takes the list of cells, and returns the buffers of `kept`."""
 

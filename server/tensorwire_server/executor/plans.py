@@ -5,16 +5,19 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from tensorwire_api.declare import Call
+from tensorwire_api.ops import linalg, reductions
 from tensorwire_api.spec import Interner, Tensor, View
 from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.fusion.recipes import Recipe, recipe_for
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.copies import Copies
-from tensorwire_server.memory.storage import Handle
+from tensorwire_server.memory.storage import Handle, Storage
 from tensorwire_server.memory.turns import Turns
+
+_NEVER_FAIL = linalg.matmul, reductions.sum_, reductions.mean, reductions.max_, reductions.min_
 
 
 class Context(NamedTuple):
@@ -37,6 +40,10 @@ class Kernel(NamedTuple):
     """Whether such a buffer may be exactly an operand."""
 
 
+#: A function and its arguments; the storage that it writes, and whether that is the last, and new.
+Launch: TypeAlias = tuple[Compute, Sequence[Any], Storage, bool]
+
+
 def slot_of(operand: Tensor) -> int:
     """Where a tensor argument stands among the operands that `Plan.run` is given."""
     return cast(int, operand.slot)
@@ -53,6 +60,8 @@ class Plan(ABC):
         """Set if a session may defer the call, and fuse it with others."""
         self.kernel: Kernel | None = None
         """Set if that is all there is to the call, so long as its operands are at home."""
+        self.large = False
+        """Whether that kernel keeps a CPU busy for long, and so runs without the lock."""
         self.trifling = False
         """Whether, from operands that are at home, it just makes one number, and at once."""
 
@@ -60,6 +69,24 @@ class Plan(ABC):
     def link(self) -> Recipe | None:
         """What the call would add to a chain, whatever its size."""
         return recipe_for(self.call, self.device, self.context.intern)
+
+    @property
+    def may_fail(self) -> bool:
+        """Whether some values could make the kernel raise."""
+        return not (self.call.op in _NEVER_FAIL or self.link)
+
+    @cached_property
+    def may_wait(self) -> bool:
+        """Whether the kernel can be put off: it takes no memory but its result's buffer."""
+        kernel = self.kernel
+        plain = kernel and not kernel.scratch and (kernel.fills or self.written is not None)
+        return bool(plain and self.device.kind == "cpu" and not (self.recipe or self.may_fail))
+
+    def put_off(
+        self, operands: Sequence[Any], account: Account, launches: list[Launch]
+    ) -> Sequence[Handle] | None:
+        """`run`, but adding the kernel to `launches`. None, with nothing done, if it cannot."""
+        return None
 
     @abstractmethod
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:

@@ -11,7 +11,7 @@ from tensorwire_api.ops import reductions
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels import cuda_rows
 from tensorwire_server.kernels.cuda_source import compiler
-from tensorwire_server.kernels.registry import BINDERS, Bound
+from tensorwire_server.kernels.registry import BINDERS, Bound, filling
 
 # A row has one block of threads, which suits neither very long rows nor very many short ones.
 _MOST_ROWS, _MOST_LENGTH = 4096, 2**16
@@ -34,7 +34,7 @@ def _bind(name: str, call: Call, xp: Namespace) -> Bound:
         launch(source, rows, threads, (values, out, *fixed))
         return out
 
-    return Bound(lambda values: into(values, xp.empty(result.shape, result.dtype)), into=into)
+    return filling(into, call, xp)
 
 
 for _op in reductions.sum_, reductions.mean, reductions.max_, reductions.min_:

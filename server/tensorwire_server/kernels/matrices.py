@@ -17,6 +17,11 @@ _BRIEF_PRODUCT = 2**20  # multiply-adds: about a millisecond, even without BLAS
 _BRIEF_FACTORING = 2**26
 
 
+def is_plain_product(size: int, inner: int) -> bool:
+    """Whether `matmul` is brief, or lets go, for a result of that size."""
+    return size > _SMALL_RESULT or size * inner <= _BRIEF_PRODUCT
+
+
 def product(xp: Namespace, x1: NDArray, x2: NDArray) -> NDArray:
     """`x1 @ x2`."""
     if xp is not np or x1.size * x2.size <= _BRIEF_PRODUCT:
@@ -25,7 +30,7 @@ def product(xp: Namespace, x1: NDArray, x2: NDArray) -> NDArray:
         return np.matmul(x1, x2)
     inner, columns = x1.shape[-1], x2.shape[-1:] if x2.ndim > 1 else ()
     size = math.prod(np.broadcast_shapes(x1.shape[:-2], x2.shape[:-2]) + x1.shape[-2:-1] + columns)
-    if size > _SMALL_RESULT or size * inner <= _BRIEF_PRODUCT:
+    if is_plain_product(size, inner):
         return np.matmul(x1, x2)
     if x1.dtype == x2.dtype and all(x.ndim <= 2 and x.flags.forc for x in (x1, x2)):
         return np.dot(x1, x2)  # which lets go, but would copy any other operand whole

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from tensorwire_api import dtypes
 from tensorwire_api.declare import Op
 from tensorwire_api.dtypes import DType
@@ -53,10 +51,6 @@ def mean(
     keepdims: bool,
     result: Tensor,
 ) -> NDArray:
-    # NumPy's own steps, without its 4 us of Python around them.
-    if xp is np and x.dtype is result.dtype and x.dtype.char in "fd" and x.size <= 2**24:
-        # Such a count is exact even in float32, so dividing in double would give the same bits.
-        return xp.add.reduce(x, axis, None, None, keepdims) / (x.size // result.size)
     total = x.sum(axis=axis, dtype=dtypes.widened(result.dtype), keepdims=keepdims)
     return (total / dtypes.int64.type(_count(x, axis))).astype(result.dtype)
 

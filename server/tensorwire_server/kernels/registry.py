@@ -77,6 +77,12 @@ def bind(call: Call, device: Device) -> Bound:
     return binder(call, device.xp)
 
 
+def filling(into: Compute, call: Call, xp: Namespace) -> Bound:
+    """The kernel of a function that fills a buffer, given after the operands, and returns it."""
+    empty = partial(xp.empty, call.results[0].shape, call.results[0].dtype)
+    return Bound(lambda *operands: into(*operands, empty()), into=into)
+
+
 def bind_measure(call: Call, device: Device) -> Compute | None:
     """The op's `measure`, as a function of the same operands, if it has one."""
     function = _MEASURES.get(call.op)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from tensorwire_server.memory.storage import Handle
 
 _UNLIMITED = 2**80
+SPARES = 16
+"""The room for spares while a batch runs."""
 
 
 class Account:

@@ -17,9 +17,10 @@ from tensorwire_api import dtypes, errors, limits, templates
 from tensorwire_api.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server.executor import Engine, Plan
+from tensorwire_server.executor.backlog import Backlog
 from tensorwire_server.executor.plans import ViewPlan
 from tensorwire_server.fusion.chain import Chain
-from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.accounts import SPARES, Account
 from tensorwire_server.memory.storage import Failure, Handle, Snapshot, Storage, StoredError
 from tensorwire_server.sessions.messages import read_spec
 from tensorwire_server.sessions.records import Key, Template
@@ -27,7 +28,6 @@ from tensorwire_server.sessions.replay import Loops, Scene
 
 _PLAN_WORDS = 50_000  # the plan cache is emptied when its keys and results add up to this
 _UNREPORTED = 1024
-_SPARES = 16
 _TURN_SECONDS = 0.001
 
 
@@ -54,9 +54,10 @@ class Interpreter:
         self._plan_words = 0
         self._counted = 0
         self._chain = Chain(engine.turns, account, self._store_deferred)
+        self._backlog = Backlog(engine.turns, account, self._fail_several)
         self._latest: tuple[int, Plan] | None = None
-        scene = self.tensors, self.snapshots, self._templates, self._plans, account, engine.turns
-        self._loops = Loops(Scene(*scene))
+        scene = self.tensors, self.snapshots, self._templates, self._plans, account
+        self._loops = Loops(Scene(*scene, self._fail_several))
 
     def apply(self, batch: pb.Batch) -> None:
         """Define the batch's templates and run its records."""
@@ -70,21 +71,24 @@ class Interpreter:
             self._loops.clear()
         for message in batch.templates:
             self._define(Template(message))
-        self._account.drop_spares(room=_SPARES)
+        self._account.drop_spares(room=SPARES)
+        self._loops.looked_to = 0
         try:
             self._run(batch.code[:], iter(batch.constants))
-            self._chain.flush()
+            self._flush()
         except StopIteration:
             raise errors.InvalidValueError(
                 "batch {sequence} ends in the middle of a record", sequence=batch.sequence
             ) from None
         finally:
             self._chain.abandon()
+            self._backlog.flush()
             self._account.drop_spares(room=0)
             self._recount()
 
     def find(self, id_: int) -> Handle:
-        """The tensor with that id."""
+        """The tensor with that id. From another thread, this waits for a backlog to be run."""
+        self._engine.turns.wait_until(lambda: not self._backlog.launches)
         if id_ not in self.tensors:
             raise _no_tensor(id_)
         return self.tensors[id_]
@@ -139,7 +143,8 @@ class Interpreter:
         spares, waiting, turn_ends = account.spares, turns.waiting, 0.0
         room = limits.TENSORS.value - (account.tensors - self._counted) - len(snapshots)
         ops_left, deferred = limits.BATCH_OPS.value, self._chain.held
-        words, heads, replaying = iter(code), self._loops.heads, self._engine.fusion
+        backlog, put_off = self._backlog, self._backlog.launches
+        words, heads, fusing = iter(code), self._loops.heads, self._engine.fusion
         for word in words:
             if word < 0:
                 handle = tensors.pop(-word, None)
@@ -159,17 +164,19 @@ class Interpreter:
                     wanted.append(handle)
                     account.spare_room -= 1
                 else:
+                    if put_off:
+                        backlog.before_freeing(storage.spec.nbytes)
                     storage.drop()
                 continue
             ops_left -= 1
             if ops_left < 0:
                 limits.BATCH_OPS.check(limits.BATCH_OPS.value + 1)
             if waiting and time.monotonic() > turn_ends:
-                self._chain.flush()
+                self._flush()
                 turns.give_way()
                 turn_ends = time.monotonic() + _TURN_SECONDS
             if (held_up := self.held_up) is not None:
-                self._chain.flush()
+                self._flush()
                 held_up()
             self.outcome = plan = None
             site = next(words)
@@ -193,7 +200,7 @@ class Interpreter:
                 plan = plans.get(key)
                 if plan is None:
                     plan = self._plan(template, key, operands)
-                elif replaying and not deferred:
+                elif fusing and not (deferred or put_off or plan.large):
                     head = heads.get((plan, site)) or self._loops.add(plan, site)
                     head.due -= 1
                     if head.stretches or head.due <= 0:
@@ -208,10 +215,12 @@ class Interpreter:
                     limits.TENSORS.check(limits.TENSORS.value + template.results)
                 if deferred or plan.recipe:
                     results = self._run_beside_chain(plan, operands, site)
+                elif put_off or (plan.large and fusing):
+                    results = backlog.run(plan, operands)
                 else:
                     results = plan.run(operands, account)
             except Exception as exception:  # noqa: BLE001 (every failure is stored)
-                self._chain.flush()
+                self._flush()
                 self.outcome = self._failure_of(exception, site, plan, operands)
                 results = self._store(self.outcome, template, plan, operands)
                 self._require_within_reason(len(tensors) - room)
@@ -224,6 +233,7 @@ class Interpreter:
     def _run_beside_chain(self, plan: Plan, operands: Sequence[Any], site: int) -> Sequence[Handle]:
         """Add an op to the chain; or run it, after the chain if that could make a difference."""
         chain = self._chain
+        self._backlog.flush()
         self._latest = site, plan
         if plan.recipe is not None:
             results = chain.add(plan.recipe, operands, plan.run, self._latest)
@@ -234,11 +244,19 @@ class Interpreter:
                 chain.flush()
         return plan.run(operands, self._account)
 
+    def _flush(self) -> None:
+        self._backlog.flush()
+        self._chain.flush()
+
     def _store_deferred(self, exception: Exception, storage: Storage, op: tuple[int, Plan]) -> None:
         failure = self._failure_of(exception, *op, ())
         storage.mark(storage.failure or failure)
         if op is self._latest:
             self.outcome = failure
+
+    def _fail_several(self, exception: Exception) -> Failure:
+        self.outcome = self._new_failure(self._engine.explain(exception), 0)
+        return self.outcome
 
     def _free_snapshot(self, id_: int) -> None:
         if id_ not in self.snapshots:
@@ -281,7 +299,7 @@ class Interpreter:
     def _constant(self, site: int, id_: int, contents: pb.Contents, has_room: bool) -> None:
         self.require_new(id_)
         if any(length != 1 for length in contents.shape):  # but a NumPy scalar can pass
-            self._chain.flush()
+            self._flush()
         spec = None
         try:
             spec = read_spec(self._engine, contents.dtype, contents.shape, contents.device)

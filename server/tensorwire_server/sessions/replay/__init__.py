@@ -6,7 +6,9 @@ enough from one place in the client's program, the records from there on are rea
 and only their kernels run.
 
 A stretch either has all the effects of its records or none, and the interpreter then takes them one
-by one. So errors are always the interpreter's, and a client's places are only a hint.
+by one. So errors are the interpreter's, and a client's places are only a hint. A write cannot be
+undone, so what follows one is only ops that no values can make fail. If the device itself fails
+then, all that the stretch makes or writes holds that error.
 """
 
 from tensorwire_server.sessions.replay.ahead import Scene

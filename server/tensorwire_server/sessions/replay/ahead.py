@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -13,14 +13,13 @@ from tensorwire_server.executor.assign_plan import AssignPlan
 from tensorwire_server.executor.launches import Number, Step, Value
 from tensorwire_server.executor.plans import Plan, ViewPlan
 from tensorwire_server.memory.accounts import Account
-from tensorwire_server.memory.storage import Handle, Snapshot, Storage
-from tensorwire_server.memory.turns import Turns
+from tensorwire_server.memory.storage import Failure, Handle, Snapshot, Storage
 from tensorwire_server.sessions.records import Key, Template
 
-MOST_OPS = 128
+_ENOUGH_OPS, _MOST_OPS = 48, 128
 _MOST_WORDS = 2048
-# Element steps. A stretch cannot be interrupted, and past the first it lets go of the lock.
-BRIEF_WORK, _MOST_WORK = 2**20, 2**26
+# Element steps. A stretch runs under the lock, where a GPU's kernels are only launched.
+_MOST_WORK = {"cpu": 2**20, "cuda": 2**30}
 
 
 @dataclass(slots=True)
@@ -32,7 +31,7 @@ class Scene:
     templates: dict[int, Template]
     plans: dict[Key, Plan]
     account: Account
-    turns: Turns
+    failure_of: Callable[[Exception], Failure]
 
 
 @dataclass(eq=False, slots=True)
@@ -49,6 +48,7 @@ class Record:
     """An op, and the frees that follow it."""
 
     plan: Plan
+    site: int
     words: list[Any]
     """For each word: the int that it must be, a `Number`, a `Name`, or None if it is ignored."""
     step: Step | None
@@ -67,7 +67,7 @@ class _Names(dict[int, Name]):
         if id_ in self.freed:
             raise KeyError(id_)
         handle = self.tensors[id_]
-        return self.setdefault(id_, Name(Value(handle.spec), handle))
+        return self.setdefault(id_, Name(Value(handle.spec, is_input=True), handle))
 
 
 def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> list[Record]:
@@ -76,7 +76,7 @@ def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> lis
     records: list[Record] = []
     storages: dict[Value, Storage] = {}
     references: Counter[Storage] = Counter()
-    work, written = 0, False
+    work, most_work, written = 0, _MOST_WORK[device.kind], False
     try:
         for word in words:
             if word < 0:
@@ -90,17 +90,19 @@ def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> lis
                         records[-1].freed_bytes += storage.spec.nbytes * len(storage.buffers)
                 continue
             record = _read_op(scene, word, words, names, device)
-            if record is None or len(records) == MOST_OPS:
+            if record is None or len(records) == _MOST_OPS:
                 break
-            if written and (record.step or record.result):  # nothing may fail after a write
-                break
-            written = written or bool(record.step and not record.step.results)
-            work += record.step.kernel.work if record.step else 0
-            if work > (BRIEF_WORK if written else _MOST_WORK):
-                break
+            first = records[0] if len(records) >= _ENOUGH_OPS else None
+            if first and (record.plan, record.site) == (first.plan, first.site):
+                break  # with a round of a loop, so that the same stretch comes next
             for each in record.words:
                 if type(each) is Name and each.handle is not None:
                     storages[each.value] = each.handle.storage
+            if record.step:
+                work += record.step.kernel.work
+                if work > most_work or (written and record.plan.may_fail):  # a write is not undone
+                    break
+                written = written or record.step.changes is not None
             if record.result and (storage := storages.get(record.result.value.root)):
                 references[storage] += 1
             records.append(record)
@@ -115,7 +117,7 @@ def _read_op(
     template = scene.templates[word]
     if template.results > 1 or pb.HOLE_COMPLEX in template.holes:
         return None
-    _site, *given = [next(words) for _ in range(1 + len(template.holes))]
+    site, *given = [next(words) for _ in range(1 + len(template.holes))]
     mentioned = {
         each: names[each]
         for hole, each in zip(template.holes, given, strict=True)
@@ -128,7 +130,8 @@ def _read_op(
     plan = scene.plans[key]
     operands: list[Any] = [Number() if type(each) is float else each for each in read]
     kernel = plan.kernel
-    if plan.device is not device or plan.recipe or not (kernel or isinstance(plan, ViewPlan)):
+    runs_alone = plan.recipe or plan.large or not (kernel or isinstance(plan, ViewPlan))
+    if runs_alone or plan.device is not device:
         return None
     numbers = (each for each in operands if type(each) is Number)
     roles: list[Any] = [word, None]
@@ -139,16 +142,17 @@ def _read_op(
         ((slot, spec, offset),) = plan.views
         base = operands[slot]
         results, step = [Value(spec, base.root, base.offset + offset)], None
-    elif isinstance(plan, AssignPlan) and plan.changes_nothing(operands):
-        results, step = [], None
     else:
         assert kernel is not None
         results = [Value(spec) for spec in plan.specs]
         step = Step(kernel, operands, results, plan)
+        step = plan.shortened(step) if isinstance(plan, AssignPlan) else step
+        if step and plan.written is not None and operands[plan.written].root.is_input:
+            step = step._replace(changes=operands[plan.written].root)
     name = None
     if results:
         id_ = next(words)
         if id_ in names or id_ in names.freed or id_ in scene.tensors:
             return None
         roles.append(name := names.setdefault(id_, Name(results[0], None)))
-    return Record(plan, roles, step, name)
+    return Record(plan, site, roles, step, name)

@@ -1,32 +1,42 @@
-"""Which stretches a session keeps, and when it looks for better ones."""
+"""Which stretches a session keeps, and when it looks for more."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import takewhile
 from operator import eq
+from typing import Any
 
 from tensorwire_server.executor.plans import Plan
 from tensorwire_server.sessions.replay.ahead import Record, Scene, read_ahead
 from tensorwire_server.sessions.replay.stretch import MOST_MISSES, Stretch, outline, peak_alone
 
-# Reading an op ahead costs as much as interpreting it ten times, so looks get ever rarer.
-FIRST_LOOK, _RAREST_LOOK, _A_MISS = 12, 8192, 4
+# In visits. Making an op part of a stretch costs what twenty replays of it save on a CPU,
+# and a few on a GPU. So the first look waits, and later ones get rarer.
+FIRST_LOOK = {"cpu": 24, "cuda": 8}
+_RAREST_LOOK, _A_MISS = 8192, 8
 _LEAST_OPS = 4
-_MOST_STRETCHES = 4  # for one head
-_MOST_WORDS = 100_000  # everything is forgotten when the stretches' lengths and heads add up to it
+_MOST_STRETCHES = 3  # for one head
+_MOST_KEPT = 20_000  # heads, and ops of outlines and stretches; past it, all are forgotten
 
 
 class Head:
     """An op of one plan, from one place in the client's program."""
 
-    __slots__ = ("due", "interval", "stretches")
+    __slots__ = ("due", "interval", "seen", "stretches")
 
-    def __init__(self) -> None:
-        self.due = self.interval = FIRST_LOOK
-        """Counts down, with each visit, to the next look ahead."""
+    def __init__(self, first_look: int) -> None:
+        self.due = self.interval = first_look
+        """Counts down to the next look ahead, with each visit."""
+        self.seen: list[Any] = []
+        """The outline of what followed it at the last look."""
         self.stretches: list[Stretch] = []
-        """What has followed it, the longest first."""
+        """What has followed it more than once, the longest first."""
+
+    @property
+    def size(self) -> int:
+        """Its share of `_MOST_KEPT`."""
+        return len(self.seen) + sum(each.ops for each in self.stretches)
 
 
 class Loops:
@@ -34,57 +44,66 @@ class Loops:
 
     def __init__(self, scene: Scene) -> None:
         self.heads: dict[tuple[Plan, int], Head] = {}
-        self._scene, self._words = scene, 0
+        self.looked_to = 0
+        """How far the batch that is running has been read ahead. No word is read twice."""
+        self._scene, self._kept = scene, 0
 
     def add(self, plan: Plan, site: int) -> Head:
         """Start counting the visits to a head."""
-        self._count(4)
-        return self.heads.setdefault((plan, site), Head())
+        self._count(1)
+        return self.heads.setdefault((plan, site), Head(FIRST_LOOK[plan.device.kind]))
 
     def clear(self) -> None:
         """Forget everything, as is needed whenever a plan or a template is forgotten."""
         self.heads.clear()
-        self._words = 0
+        self._kept = 0
 
     def replay(
         self, head: Head, plan: Plan, code: list[int], start: int, room: int
     ) -> Stretch | None:
         """Apply a stretch of at most `room` ops from `start`, if one matches."""
         if head.due <= 0:
-            head.due = head.interval = min(4 * head.interval, _RAREST_LOOK)
-            self._learn(head, read_ahead(self._scene, code, start, plan.device))
+            head.due = head.interval
+            if start >= self.looked_to:
+                self._look(head, read_ahead(self._scene, code, start, plan.device), start)
         for stretch in head.stretches:
             if stretch.ops <= room and stretch.apply(self._scene, code, start):
                 stretch.misses = 0
                 return stretch
             stretch.misses += 1
-        if head.stretches:
-            head.due -= _A_MISS
-            head.stretches = [each for each in head.stretches if each.misses < MOST_MISSES]
+            if stretch.misses >= MOST_MISSES:
+                head.stretches = [each for each in head.stretches if each is not stretch]
+                self._count(-stretch.ops)
+        head.due -= _A_MISS * bool(head.stretches)
         return None
 
-    def _learn(self, head: Head, records: list[Record]) -> None:
-        """Keep what follows now, and the part of it that also followed before, which may be all
-        that repeats: a slice that grows with each round, say, ends a stretch.
-        """  # noqa: D205
-        seen = outline(records)
-        shared = [len([*takewhile(bool, map(eq, seen, each.outline))]) for each in head.stretches]
-        lengths = {len(records), *shared}
-        known = {
-            count for count, each in zip(shared, head.stretches, strict=True) if count == each.ops
-        }
-        for length in lengths - known:
-            if (stretch := _stretch_of(records[:length])) and stretch.ops not in known:
-                known.add(stretch.ops)
-                head.stretches.append(stretch)
-                self._count(stretch.length)
-        head.stretches.sort(key=lambda each: (each.misses, each.ops))
-        del head.stretches[_MOST_STRETCHES:]
-        head.stretches.sort(key=lambda each: -each.ops)
+    def _look(self, head: Head, records: list[Record], start: int) -> None:
+        """Keep the part of what follows that has followed before.
 
-    def _count(self, words: int) -> None:
-        self._words += words
-        if self._words > _MOST_WORDS:
+        That may be all of it that repeats: a slice that grows with each round ends a stretch.
+        """
+        before, seen = head.size, outline(records)
+        kept = head.stretches.copy()
+        shared = {
+            sum(takewhile(bool, map(eq, seen, earlier)))
+            for earlier in (head.seen, *(each.outline for each in kept))
+        }
+        for length in shared:
+            if not any(each.outline == seen[:length] for each in kept):
+                stretch = _stretch_of(records[:length])
+                if stretch and not any(each.outline == stretch.outline for each in kept):
+                    kept.append(stretch)
+        kept.sort(key=lambda each: each.misses)
+        head.stretches = sorted(kept[:_MOST_STRETCHES], key=lambda each: -each.ops)
+        if head.seen:
+            head.due = head.interval = min(4 * head.interval, _RAREST_LOOK)
+        head.seen = seen
+        self.looked_to = start + sum(len(each.words) + len(each.frees) for each in records)
+        self._count(head.size - before)
+
+    def _count(self, more: int) -> None:
+        self._kept += more
+        if self._kept > _MOST_KEPT:
             self.clear()
 
 

@@ -13,8 +13,8 @@ from typing import Any
 from tensorwire_api.errors import AllocationError
 from tensorwire_server.executor.grouping import grouped
 from tensorwire_server.executor.launches import Launches, Number, Value, picker
-from tensorwire_server.memory.storage import Handle, Storage
-from tensorwire_server.sessions.replay.ahead import BRIEF_WORK, Name, Record, Scene
+from tensorwire_server.memory.storage import Failure, Handle, Storage
+from tensorwire_server.sessions.replay.ahead import Name, Record, Scene
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,6 @@ class Stretch:
         self.length, names = pattern.length, pattern.names
         self._device = device = records[0].plan.device
         steps = [record.step for record in records if record.step]
-        self._brief = sum(step.kernel.work for step in steps) <= BRIEF_WORK
 
         freed = {name for record in records for name in record.frees}
         used = {word for record in records for word in record.words if type(word) is Name}
@@ -93,6 +92,7 @@ class Stretch:
         self._old, self._new = picker(old), picker(new)
         self._gone = picker([n for n, name in enumerate(names) if name.handle and name in freed])
         inputs = [names[n].value for n in old]
+        self._changed = [inputs.index(step.changes) for step in steps if step.changes]
         self._specs = [value.spec for value in inputs]
         live = {n: names[n].value for n in new if names[n] not in freed}
         kept: list[Value] = [*{v.root: None for v in live.values() if v.root not in inputs}]
@@ -124,25 +124,31 @@ class Stretch:
             gone = [*map(tensors.__getitem__, gone_ids := self._gone(ids))]
         except KeyError:
             return False
-        cells, brief = [], self._brief
+        cells = []
         for handle, spec in zip(handles, self._specs):  # noqa: B905
             storage = handle.storage
-            # Outside the lock, only a storage that never had a name is safe from other sessions.
-            if handle.spec is not spec or storage.home is not device or storage.named > brief:
+            if handle.spec is not spec or storage.home is not device:
                 return False
             buffer, offset = storage.buffers[device], handle.offset
             cells.append(buffer if offset is None else device.view(buffer, spec, offset))
         cells += *handles, *self._pattern.floats(words)
-        if (buffers := self._launch(scene, cells)) is None:
+        outcome = self._launch(scene, cells)
+        if outcome is None:
             return False
         if self._fused is not None:
             self._hits += 1
             if self._hits >= FUSED_AFTER and _compiling.acquire(blocking=False):
                 threading.Thread(target=self._fuse, name="compile", daemon=True).start()
 
-        roots = [(handle.storage, handle.offset or 0) for handle in handles] if self._live else []
-        for spec, buffer in zip(self._kept, buffers):  # noqa: B905
-            roots.append((Storage(spec, scene.account, buffer), 0))
+        roots = [(handle.storage, handle.offset or 0) for handle in handles]
+        if isinstance(outcome, Failure):
+            roots += ((Storage(spec, scene.account), 0) for spec in self._kept)
+            spoilt = [handles[n].storage for n in self._changed]
+            for storage in *spoilt, *(storage for storage, _ in roots[len(handles) :]):
+                storage.mark(outcome)
+        else:
+            for spec, buffer in zip(self._kept, outcome):  # noqa: B905
+                roots.append((Storage(spec, scene.account, buffer), 0))
         for number, root, spec, inside in self._live:
             storage, offset = roots[root]
             tensors[ids[number]] = Handle(
@@ -153,20 +159,21 @@ class Stretch:
             handle.storage.drop()
         return True
 
-    def _launch(self, scene: Scene, cells: list[Any]) -> Sequence[Any] | None:
+    def _launch(self, scene: Scene, cells: list[Any]) -> Sequence[Any] | Failure | None:
+        """The kept buffers; None if nothing has changed; or a failure that came after a write."""
         launches = self.launches  # read once, since another thread may replace it
         cells += launches.cells
         try:
             scene.account.charge(self._device, launches.peak)
         except AllocationError:
             return None
-        run, unneeded = launches.run, launches.peak
+        unneeded = launches.peak
         try:
-            buffers: Sequence[Any] = run(cells) if self._brief else scene.turns.outside(run, cells)
+            buffers: Sequence[Any] = launches.run(cells)
             unneeded -= self._kept_bytes
-        except Exception:  # noqa: BLE001 (the interpreter will meet it again, and store it)
+        except Exception as exception:  # noqa: BLE001 (stored here, or met by the interpreter)
             self.misses = MOST_MISSES
-            return None
+            return scene.failure_of(exception) if cells[launches.has_written] else None
         finally:
             scene.account.refund(self._device, unneeded)
         return buffers
