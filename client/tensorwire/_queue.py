@@ -20,10 +20,9 @@ from tensorwire_api.v1 import session_pb2 as pb
 SEND_AT = 1024
 """Ops after which a batch goes out without waiting for the program to pause.
 
-A message costs as much as a hundred small ops.
+A message costs as much as a hundred small ops. And a client that keeps running beside a server on
+its own machine takes a core from BLAS, whose other threads then wait for it.
 """
-FIRST_AT = 128
-"""The same while the server has nothing to do, so that it works while the rest is queued."""
 
 _BATCH_OPS, _BATCH_WORDS, _BATCH_BYTES = 2048, 65_536, 2 * MIB
 
@@ -73,8 +72,6 @@ class Queue:
         self.ops = 0
         self.due = 0
         """The count of ops at which the sender wants to hear; 0 while it sleeps."""
-        self.stride = SEND_AT
-        """How far ahead `due` is set."""
         self.urgent = False
         """Whether to send now, instead of waiting a moment for more."""
         self.bell: SimpleQueue[None] = SimpleQueue()  # whose `put` is safe in a finalizer
@@ -85,7 +82,7 @@ class Queue:
 
     def wake(self, *, urgent: bool) -> None:
         """Tell the sender that there are records."""
-        self.due = self.ops + self.stride
+        self.due = self.ops + SEND_AT
         if urgent:
             self.urgent = True
         self.bell.put(None)

@@ -18,7 +18,7 @@ from typing import Any
 import grpc
 
 from tensorwire._pending import Pending
-from tensorwire._queue import FIRST_AT, NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
+from tensorwire._queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
 from tensorwire._transport.channel import Channel
 from tensorwire_api import errors
 from tensorwire_api.limits import MIB
@@ -49,7 +49,6 @@ class Link:
         self._watchers: list[Pending[None]] = []
         self._unanswered: deque[Cut] = deque()
         self._acknowledged = 0
-        self._idle_stride = SEND_AT
         self._opened: pb.Opened | None = None
         threading.Thread(target=self._read, name="tensorwire", daemon=True).start()
 
@@ -179,22 +178,13 @@ class Link:
             if response.HasField("opened"):
                 if self._opened is None:
                     self._opened = response.opened
-                    # Beside a CPU server, a client that keeps running takes a core from BLAS,
-                    # whose other threads then wait for it.
-                    if (
-                        self._opened.devices[0].startswith("cuda")
-                        or not self._channel.address.is_local
-                    ):
-                        self._idle_stride = FIRST_AT
                     self.opened.give(response.opened)
                 return
             cut = self._unanswered[0]
             if cut.sequence != response.reply.sequence:
                 raise AssertionError(f"reply {response.reply.sequence} came for {cut.sequence}")
             self._acknowledged = self._unanswered.popleft().sequence
-            if not self._unanswered:
-                self.queue.stride = self._idle_stride
-            elif len(self._unanswered) == _WINDOW - 1:
+            if len(self._unanswered) == _WINDOW - 1:
                 self.queue.bell.put(None)
             if cut.writes_names:
                 self._notify()
@@ -220,7 +210,7 @@ class Link:
                 pending.due = 0
                 if not pending.records:  # looked at again, since appending takes no lock
                     bell.get()
-                pending.due = pending.due or pending.ops + pending.stride
+                pending.due = pending.due or pending.ops + SEND_AT
             elif full:
                 bell.get()
             else:
@@ -229,7 +219,7 @@ class Link:
                     bell.get(timeout=max(send_by - time.monotonic(), 0))
 
     def _cut(self) -> Cut:
-        self.queue.urgent, self.queue.stride = False, SEND_AT
+        self.queue.urgent = False
         cut = self.queue.cut(self._acknowledged)
         if self.queue.records:
             self.queue.urgent = True
