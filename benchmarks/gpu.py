@@ -46,7 +46,8 @@ def fused_gelu(xp, size):
 
 def copy(xp, size):
     x = xp.full((size.elements,), 0.75, dtype=xp.float32)
-    return repeated(x.copy, size)
+    y = xp.empty_like(x)
+    return repeated(lambda: xp.copyto(y, x) or y, size)  # the driver's copy; `x.copy` is slower
 
 
 def matmul(xp, size):

@@ -1,5 +1,7 @@
 """The op and memory tests again, on the CUDA back end."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -24,9 +26,25 @@ def assert_alike(actual, expected, tolerance):
     np.testing.assert_array_equal(np.isfinite(np.asarray(actual)), np.isfinite(expected))
 
 
+# Where CuPy gives NaN for what NumPy and SciPy take to the limit. docs/gpu.md lists these.
+AT_A_POLE = {
+    "divide": lambda expected: np.isinf(expected) & (expected.dtype.kind == "c"),
+    "special.beta": lambda expected: expected == 0,
+    "special.betaln": lambda expected: expected == -np.inf,
+}
+
+
+def assert_agrees_off_poles(at_a_pole, actual, expected, tolerance):
+    either = at_a_pole(expected) & np.isnan(np.asarray(actual))
+    assert_agrees(actual, np.where(either, np.asarray(actual), expected), tolerance)
+
+
 def check(name, over):
-    free = name.startswith("random.") or name in WITH_FREE_SIGNS
-    compare(name, over, assert_alike if free else assert_agrees)
+    if name in AT_A_POLE:
+        compare(name, over, functools.partial(assert_agrees_off_poles, AT_A_POLE[name]))
+    else:
+        free = name.startswith("random.") or name in WITH_FREE_SIGNS
+        compare(name, over, assert_alike if free else assert_agrees)
 
 
 def usual(name):

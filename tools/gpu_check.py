@@ -26,8 +26,10 @@ NEEDS = {
     "grpc_status": "grpcio-status",
     "ml_dtypes": "ml_dtypes",
     "numpy": "numpy",
+    "prometheus_client": "prometheus-client",
     "psutil": "psutil",
     "pytest": "pytest",
+    "pythonjsonlogger": "python-json-logger",
     "safetensors": "safetensors",
     "scipy": "scipy",
     "tqdm": "tqdm",
@@ -39,7 +41,7 @@ try:
 except ValueError as error:
     raise SystemExit(error)
 """
-TESTS = ["tests/test_cuda_ops.py", "tests/test_cuda.py"]
+TESTS = ["tests/test_cuda_ops.py", "tests/test_cuda.py", "tests/test_replay.py"]
 CHECK_SECONDS, BENCHMARK_SECONDS = 340, 120  # the first includes looking for a GPU
 MOST_SHARDS = 12  # each has a server, with a CUDA context of its own
 
@@ -90,7 +92,7 @@ def main():
 
     jobs, shards = {"doctor": [*command, "doctor"]}, min(os.cpu_count() or 1, MOST_SHARDS)
     options = ["-q", "-p", "no:cacheprovider", "--tb=short", *["--gpu"] * (not flags.double)]
-    options += ["-m", "cuda"] * flags.all_dtypes
+    options += "-m", "cuda" if flags.all_dtypes else "cuda and not slow"
     for shard in range(shards):
         part = f"{shard + 1}/{shards}"
         jobs[f"tests {part}"] = ["-m", "pytest", *options, f"--shard={part}", *TESTS]

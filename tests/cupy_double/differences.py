@@ -186,7 +186,13 @@ def _named(name, compute):
     return compute
 
 
+def _where(condition, x=None, y=None):
+    found = np.where(condition, x, y)
+    return found.astype("float32") if found.dtype.name == "bfloat16" else found
+
+
 FUNCTIONS = {
+    "where": _where,
     **{name: _silent(getattr(np.linalg, name)) for name in ("inv", "solve", "cholesky")},
     "dot": dot,
     "fft": fft,

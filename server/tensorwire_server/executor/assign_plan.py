@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from tensorwire_api.declare import Call
 from tensorwire_api.index import basic_view, is_basic
 from tensorwire_api.ops import indexing
-from tensorwire_server.backends.base import Device
+from tensorwire_server.backends.base import Device, Namespace, NDArray
 from tensorwire_server.executor.kernel_plan import KernelPlan
 from tensorwire_server.executor.launches import Step, Value
 from tensorwire_server.executor.plans import Context, Kernel, Launch, slot_of
@@ -42,9 +43,11 @@ class AssignPlan(KernelPlan):
         if (value.root, value.spec, value.offset) == (region.root, region.spec, region.offset):
             return None
         apart = value.root is not x.root and not (value.root.is_input and x.root.is_input)
-        if not (self._direct and apart):
+        if not self._direct:
             return step
-        return Step(Kernel(self.device.xp.copyto, step.kernel.work, 0), [region, value], [], self)
+        xp = self.device.xp
+        copy = xp.copyto if apart or self.device.kind == "cpu" else partial(_copy_unshared, xp)
+        return Step(Kernel(copy, step.kernel.work, 0), [region, value], [], self)
 
     def put_off(
         self, operands: Sequence[Any], account: Account, launches: list[Launch]
@@ -69,3 +72,8 @@ class AssignPlan(KernelPlan):
             elif value.spec is self._region and (value.offset or 0) == offset:
                 return ()
         return super().run(operands, account)
+
+
+def _copy_unshared(xp: Namespace, region: NDArray, value: NDArray) -> None:
+    """Unlike NumPy's `copyto`, CuPy's does not look for an overlap."""
+    xp.copyto(region, value.copy() if xp.may_share_memory(region, value) else value)

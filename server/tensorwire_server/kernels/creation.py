@@ -122,11 +122,13 @@ def _up_to_diagonal(xp: Namespace, x: NDArray, k: int) -> NDArray:
     return xp.arange(k, rows + k)[:, None] >= xp.arange(columns)
 
 
+@kernel(creation.tril, widen=(dtypes.bfloat16,), only="cuda")
 @kernel(creation.tril)
 def tril(xp: Namespace, x: NDArray, /, k: int) -> NDArray:
     return xp.where(_up_to_diagonal(xp, x, k), x, xp.zeros((), x.dtype))
 
 
+@kernel(creation.triu, widen=(dtypes.bfloat16,), only="cuda")
 @kernel(creation.triu)
 def triu(xp: Namespace, x: NDArray, /, k: int) -> NDArray:
     return xp.where(_up_to_diagonal(xp, x, k - 1), xp.zeros((), x.dtype), x)

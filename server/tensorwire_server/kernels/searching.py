@@ -47,6 +47,7 @@ def searchsorted(
     return xp.searchsorted(*as_comparable(xp, x1, x2), side)
 
 
+@kernel(searching.where, widen=(dtypes.bfloat16,), only="cuda")  # CuPy's has no loop for it
 @kernel(searching.where)
 def where(xp: Namespace, condition: Any, x1: Any, x2: Any, /, *, result: Tensor) -> NDArray:
     x1, x2 = (xp.asarray(as_element(x, result.dtype), dtype=result.dtype) for x in (x1, x2))

@@ -18,7 +18,7 @@ from tensorwire_server.sessions.replay.ahead import Name, Record, Scene
 
 log = logging.getLogger(__name__)
 
-FUSED_AFTER = 16
+FUSED_AFTER = 4
 """Replays, after which a GPU's stretch has its elementwise ops compiled in the background."""
 _compiling = threading.Lock()
 MOST_MISSES = 32
