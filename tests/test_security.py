@@ -164,6 +164,9 @@ def test_tls_with_tokens_and_a_plain_listener_for_health(start_server, files):
         tw.connect(server.address, token="s3cret-a")
     with pytest.raises(errors.UnavailableError, match="check tls_ca"):
         tw.connect(server.address, token="s3cret-a", tls_ca=files.other_ca)
+    for _ in range(8):  # gRPC reports either this or, by chance, that nothing listens on ::1
+        with pytest.raises(errors.UnavailableError, match="if it uses TLS, pass tls_ca"):
+            tw.connect(server.address.replace("127.0.0.1", "localhost"), token="s3cret-a")
     with grpc.insecure_channel(re.search(r"health alone on (.+)", server.log)[1]) as probe:
         reply = health_pb2_grpc.HealthStub(probe).Check(health_pb2.HealthCheckRequest())
         assert reply.status == reply.SERVING

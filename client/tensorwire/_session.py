@@ -22,6 +22,7 @@ from tensorwire._transport.progress import Progress
 from tensorwire._unheard import Unheard
 from tensorwire_api import errors, status
 from tensorwire_api.argtypes import device_name
+from tensorwire_api.channels import with_tls_hint
 from tensorwire_api.spec import Interner
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
@@ -173,11 +174,9 @@ class Session:
         try:
             return self._link.opened.take()
         except errors.UnavailableError as error:
-            if "refused" in str(error) or self._channel.address.port is None:
-                raise
             hint = "check tls_ca, and tls_cert if it wants one"
             hint = hint if self._channel.encrypted else "if it uses TLS, pass tls_ca"
-            raise errors.reworded(error, "{message}; " + hint) from None
+            raise with_tls_hint(error, self._channel.address, hint) from None
 
     def _device(self, name: str | None) -> Device:
         if name is None:

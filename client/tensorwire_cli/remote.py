@@ -12,7 +12,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tensorwire_api import errors, status
 from tensorwire_api.addresses import Address
-from tensorwire_api.channels import Credentials, open_channel
+from tensorwire_api.channels import Credentials, open_channel, with_tls_hint
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import service_pb2_grpc, tensor_pb2
 
@@ -88,9 +88,8 @@ class Remote:
             return errors.WaitTimeoutError(text, address=self.address, timeout=f"{self._timeout:g}")
         if isinstance(error, errors.AuthenticationError):
             return errors.AuthenticationError(str(error).replace("token= to connect", "--token"))
-        unreached = re.search(r"refused|No such file|resolv|DNS|lookup", str(error))
-        if isinstance(error, errors.UnavailableError) and not unreached:
-            if self._encrypted:
-                return errors.reworded(error, "{message}; check --tls-ca and --tls-cert")
-            return errors.reworded(error, "{message}; if it uses TLS, pass --tls-ca")
+        if isinstance(error, errors.UnavailableError):
+            hint = "check --tls-ca and --tls-cert"
+            hint = hint if self._encrypted else "if it uses TLS, pass --tls-ca"
+            return with_tls_hint(error, self.address, hint)
         return error

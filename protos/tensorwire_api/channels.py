@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import os
 import re
 import ssl
@@ -84,3 +85,19 @@ def open_channel(address: Address, tls: grpc.ChannelCredentials | None) -> grpc.
     if tls is None:
         return grpc.insecure_channel(address.target, options)
     return grpc.secure_channel(address.target, tls, options)
+
+
+def with_tls_hint(error: errors.Error, address: Address, hint: str) -> errors.Error:
+    """A failure to connect, with `hint` after it unless TLS cannot be the cause."""
+    if address.port is None or re.search(r"resolv|DNS|lookup", str(error)):
+        return error
+    if "refused" in str(error):
+        try:
+            ipaddress.ip_address(address.host)
+        except ValueError:
+            # gRPC tells of any one of a name's addresses. So a refusal at localhost's ::1 may hide
+            # a failed handshake at its 127.0.0.1.
+            hint = f"the server may be down, or else at another address of that name: {hint}"
+        else:
+            return error
+    return errors.reworded(error, "{message}; " + hint)
