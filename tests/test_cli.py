@@ -186,7 +186,8 @@ def test_python_m_tensorwire_is_the_command(bob):
 def test_ops_lists_all_and_describes_one(bob):
     assert [line.split()[0] for line in output("ops", **bob).splitlines()] == ["OP", *sorted(OPS)]
     assert [op["name"] for op in json.loads(output("ops", "--json", **bob))] == sorted(OPS)
-    assert output("ops", "sum", **bob) == f"{OPS['sum'].signature}\n\n{OPS['sum'].doc}\n"
+    page = f"{OPS['sum'].signature}\nby default keepdims=False\n\n{OPS['sum'].doc}\n"
+    assert output("ops", "sum", **bob) == page
     assert json.loads(output("ops", "sum", "--json", **bob))["parameters"][0]["required"] is True
 
 

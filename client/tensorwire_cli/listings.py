@@ -67,7 +67,13 @@ def find_op(found: Sequence[pb.Op], typed: str) -> pb.Op:
 
 def op_page(op: pb.Op) -> Iterator[str]:
     """The lines that describe one op."""
-    yield from map(errors.printable, (op.signature, "", *op.doc.split("\n")))
+    defaults = [
+        f"{each.name}={each.default_value}"
+        for each in op.parameters
+        if each.default_value not in ("", "None")
+    ]
+    notes = [f"by default {', '.join(defaults)}"] if defaults else []
+    yield from map(errors.printable, (op.signature, *notes, "", *op.doc.split("\n")))
 
 
 def tensor_record(tensor: pb.Tensor) -> dict[str, Any]:
