@@ -2,17 +2,15 @@
 
 import contextlib
 import logging
-import re
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 import tensorwire as tw
-from harness import MIB, ROOT, Server, cpus, eventually
+from harness import MIB, Server, cpus, eventually
 from tensorwire import errors
+from watching import Authority
 
 da = pytest.importorskip("dask.array")
 
@@ -149,6 +147,21 @@ def test_workers_that_share_a_process_are_refused(server):
         client.register_plugin(Plugin(server.address))
 
 
+def test_a_worker_takes_certificates_and_a_token_after_a_refusal(start_server, tmp_path):
+    (tmp_path / "tokens").write_text(f"alice {TOKEN}\n")
+    authority = Authority(tmp_path)
+    server = start_server(*authority.server_flags(), "--token-file", tmp_path / "tokens")
+    pem = authority.issue("worker")
+    tls = {"tls_ca": authority.ca, "tls_cert": pem, "tls_key": pem}
+    with cluster(1) as client:
+        with pytest.raises(errors.UnavailableError, match="pass tls_ca"):
+            client.register_plugin(Plugin(server.address, token=TOKEN))
+        with pytest.raises(errors.AuthenticationError):
+            client.register_plugin(Plugin(server.address, **tls))
+        client.register_plugin(Plugin(server.address, token=TOKEN, **tls))
+        assert client.submit(tw.arange, 3).result().tolist() == [0, 1, 2]
+
+
 def test_chunks_beyond_a_workers_own_limit_neither_spill_nor_pause_it(start_server):
     server = start_server(*cpus(1))
     with cluster(1, threads=2, memory_limit="900MiB") as client:
@@ -236,11 +249,3 @@ def test_chunks_come_back_whether_a_peer_a_client_or_nobody_asks(tmp_path, capfd
     logs = capfd.readouterr().err
     assert "Closing, since the server at" in logs
     assert TOKEN not in logs
-
-
-def test_the_manuals_example_runs(tmp_path):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/scale-out.md").read_text(), re.DOTALL)
-    (tmp_path / "example.py").write_text(code)
-    command = [sys.executable, tmp_path / "example.py"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
-    assert (done.returncode, done.stdout) == (0, "3.0\n(32, 32)\n"), done.stderr

@@ -48,6 +48,7 @@ def site(start_server, tmp_path):
             options = {"cwd": tmp_path, "env": environment, "stdin": subprocess.DEVNULL}
             done = subprocess.run(command, capture_output=True, text=True, timeout=100, **options)
             assert done.returncode == 0, done.stdout + done.stderr
+            return done.stdout
 
     return Site()
 
@@ -58,7 +59,9 @@ def test_a_pages_python_runs(site, tmp_path, name, code):
     if "distributed" in code:  # or Dask's dashboard listens on every interface
         assert '"dashboard_address": "127.0.0.1:0"' in code
     (tmp_path / "page.py").write_text(site.moved(code))
-    site.run(sys.executable, "page.py")
+    printed = site.run(sys.executable, "page.py")
+    if name == "docs/scale-out.md":  # whose comments are its output
+        assert printed.splitlines() == re.findall(r"print\(.*  # (.*)", code)
 
 
 @needs("grpcurl", "curl", "jq")
