@@ -26,6 +26,7 @@ from tensorwire_api.templates import WORD_MAX, WORD_MIN, float_to_word
 _SCALARS: tuple[type, ...] = (bool, int, float, complex)
 _SETTINGS = (Role.SETTING, Role.TEXT, Role.DEVICE)
 _SETTING_DEPTH = 4
+_ONLY_INTS = frozenset([int])
 _OPERAND = Role.OPERAND  # looking up an enum's member takes 0.1 us
 _BY_VALUE = (np.dtype, type, enum.Enum)
 
@@ -48,6 +49,8 @@ def setting_key(value: Any, depth: int = _SETTING_DEPTH) -> Any:
         return kind, value
     if kind is tuple or kind is list:
         if depth and len(value) <= limits.SEQUENCE_ITEMS.value:
+            if _ONLY_INTS.issuperset(map(type, value)):  # a shape or axes, in half the time
+                return (kind, *value)
             return (kind, *[setting_key(item, depth - 1) for item in value])
     elif isinstance(value, _BY_VALUE):
         return kind, value

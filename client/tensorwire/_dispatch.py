@@ -28,9 +28,10 @@ from tensorwire_api.argtypes import Role
 from tensorwire_api.declare import Call, Op
 from tensorwire_api.ops import creation, manipulation
 from tensorwire_api.signature import Parameter
-from tensorwire_api.spec import Tensor, View
-from tensorwire_api.templates import float_to_word
+from tensorwire_api.spec import Tensor, View, int_class
+from tensorwire_api.templates import WORD_MAX, WORD_MIN, float_to_word
 
+_blank = object.__new__
 _PLAN_WORDS = 50_000  # the cache is emptied when its keys and results add up to this
 _SETTING, _TEXT, _DEVICE, _INDEX = Role.SETTING, Role.TEXT, Role.DEVICE, Role.INDEX
 
@@ -118,7 +119,7 @@ def call(
 def quick_operator(
     op: Op, general: Callable[[H, Any], Any], *, reflected: bool = False
 ) -> Callable[[H, Any], H]:
-    """An operator that does in line what `call` would for an array and another, or a float.
+    """An operator that does in line what `call` would for an array and another, a float or an int.
 
     That is most ops of most programs, and takes half the time. The rest go to `general`.
     """
@@ -128,10 +129,13 @@ def quick_operator(
         if not kind._placed:
             return general(self, other)
         spec = self._spec
+        theirs: Any
         if type(other) is float:
             theirs, word = float, float_to_word(other)
         elif type(other) is kind:
-            theirs, word = other._spec, other._id  # type: ignore[assignment]
+            theirs, word = other._spec, other._id
+        elif type(other) is int and WORD_MIN <= other <= WORD_MAX:
+            theirs, word = int_class(other), other
         else:
             return general(self, other)
         session = spec.device.session
@@ -143,7 +147,8 @@ def quick_operator(
             queue.records.append([plan.template, here(2), word, self._id, id_])
         else:
             queue.records.append([plan.template, here(2), self._id, word, id_])
-        result = kind(id_, plan.specs[0])
+        result = _blank(kind)  # `Handle.__init__`, in line, which saves a tenth
+        result._named, result._spec, result._id = None, plan.specs[0], id_
         queue.ops += 1
         if queue.ops >= queue.due:
             session._link.nudge(session._timeout)
