@@ -7,41 +7,50 @@ and the kernels run later, in their order, with nothing in between.
 Only kernels that no values can make fail are put off, and only on storages that never had a name.
 The owner holds the server's lock, and flushes before anything else that touches data, before it
 lets go of the lock, and at the end of the batch. Until then nobody may read the session's tensors.
+A kernel can still fail, for want of working memory. Its error then spreads as if none had waited.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from operator import length_hint
+from typing import Any, TypeAlias
 
 from tensorwire_api.limits import MIB
-from tensorwire_server.executor.plans import Launch, Plan, ViewPlan
+from tensorwire_server.executor.plans import Launch, Plan, ViewPlan, slot_of
 from tensorwire_server.memory.accounts import SPARES, Account
-from tensorwire_server.memory.storage import Failure, Handle
+from tensorwire_server.memory.storage import Handle, Storage
 from tensorwire_server.memory.turns import Turns
 
 _MOST_WORK = 2**27  # element steps; a backlog cannot be interrupted
 _MOST_FREED = MIB  # bytes that the kernels still need, of tensors that are no longer charged
+
+#: An op's place in the client's program, and its plan.
+Cause: TypeAlias = tuple[int, Plan]
 
 
 class Backlog:
     """The kernels that one session has put off."""
 
     def __init__(
-        self, turns: Turns, account: Account, failure_of: Callable[[Exception], Failure]
+        self, turns: Turns, account: Account, fail: Callable[[Exception, Storage, Cause], None]
     ) -> None:
+        """`fail` marks a storage with the error of an op that was put off."""
         self.launches: list[Launch] = []
         """Empty unless `flush` has work, or is at it."""
-        self._turns, self._account, self._failure_of = turns, account, failure_of
+        self._turns, self._account, self._fail = turns, account, fail
+        self._ops: list[tuple[Cause, Sequence[Any]]] = []  # one for each launch
         self._work = self._freed = 0
 
-    def run(self, plan: Plan, operands: Sequence[Any]) -> Sequence[Handle]:
+    def run(self, cause: Cause, operands: Sequence[Any]) -> Sequence[Handle]:
         """Put an op off, or else run it after the backlog."""
+        plan = cause[1]
         if plan.kernel is not None and plan.may_wait:
             if self._work + plan.kernel.work > _MOST_WORK:
                 self.flush()
             if (results := plan.put_off(operands, self._account, self.launches)) is not None:
                 self._work += plan.kernel.work
+                self._ops.append((cause, operands))
                 return results
         if type(plan) is not ViewPlan:
             self.flush()
@@ -59,19 +68,52 @@ class Backlog:
             return
         # Another session of the account could take a spare that these kernels have yet to use.
         self._account.drop_spares(room=SPARES)
+        rest = iter(self.launches)
         try:
-            self._turns.outside(_run, self.launches)
+            self._turns.outside(_run, rest)
         except Exception as exception:  # noqa: BLE001 (stored, as any op's failure is)
-            failure = self._failure_of(exception)
-            for _, arguments, storage, is_new in self.launches:
-                if is_new:
-                    arguments[-1].fill(0)  # or `clear_error` could show another user's bytes
-                storage.mark(failure)
+            self._go_on(len(self.launches) - length_hint(rest) - 1, exception)
         self.launches.clear()
+        self._ops.clear()
         self._work = self._freed = 0
         self._turns.notify()
 
+    def _go_on(self, failed: int, exception: Exception) -> None:
+        """Store the error of one launch, and take the rest singly, since some may inherit it."""
+        unmade: dict[Storage, Plan] = {}
+        for number in range(failed, len(self.launches)):
+            function, arguments, storage, is_new = self.launches[number]
+            cause, operands = self._ops[number]
+            if is_new:
+                storage.mark(None)  # as a spare, it may have been a result that failed
+            try:
+                if number == failed:
+                    raise exception
+                _check(cause[1], operands)
+                self._turns.outside(function, *arguments)
+            except Exception as error:  # noqa: BLE001
+                self._fail(error, storage, cause)
+                if is_new:
+                    unmade[storage] = cause[1]
+            else:
+                storage.mark(None)  # if it had failed, all of it has now been overwritten
+                unmade.pop(storage, None)
+        for storage, plan in unmade.items():
+            if storage.buffers:  # `clear_error` would show what was there before
+                storage.discard(plan.device)
 
-def _run(launches: list[Launch]) -> None:
+
+def _check(plan: Plan, operands: Sequence[Any]) -> None:
+    """Raise the failure that an op inherits, if there is one."""
+    for slot, operand in enumerate(operands):
+        if type(operand) is Handle and slot != plan.written:
+            operand.storage.check()
+    if (write := plan.call.write) is not None:
+        storage = operands[slot_of(write.target)].storage
+        if not (write.fills and write.nbytes == storage.spec.nbytes):
+            storage.check()
+
+
+def _run(launches: Iterable[Launch]) -> None:
     for function, arguments, _, _ in launches:
         function(*arguments)

@@ -17,7 +17,7 @@ from tensorwire_api import dtypes, errors, limits, templates
 from tensorwire_api.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server.executor import Engine, Plan
-from tensorwire_server.executor.backlog import Backlog
+from tensorwire_server.executor.backlog import Backlog, Cause
 from tensorwire_server.executor.plans import ViewPlan
 from tensorwire_server.fusion.chain import Chain
 from tensorwire_server.memory.accounts import SPARES, Account
@@ -54,8 +54,8 @@ class Interpreter:
         self._plan_words = 0
         self._counted = 0
         self._chain = Chain(engine.turns, account, self._store_deferred)
-        self._backlog = Backlog(engine.turns, account, self._fail_several)
-        self._latest: tuple[int, Plan] | None = None
+        self._backlog = Backlog(engine.turns, account, self._store_deferred)
+        self._latest: Cause | None = None
         scene = self.tensors, self.snapshots, self._templates, self._plans, account
         self._loops = Loops(Scene(*scene, self._fail_several))
 
@@ -86,9 +86,12 @@ class Interpreter:
             self._account.drop_spares(room=0)
             self._recount()
 
-    def find(self, id_: int) -> Handle:
-        """The tensor with that id. From another thread, this waits for a backlog to be run."""
+    def wait_for_backlog(self) -> None:
+        """What any thread but the batch's own must do before it uses a tensor."""
         self._engine.turns.wait_until(lambda: not self._backlog.launches)
+
+    def find(self, id_: int) -> Handle:
+        """The tensor with that id."""
         if id_ not in self.tensors:
             raise _no_tensor(id_)
         return self.tensors[id_]
@@ -216,7 +219,8 @@ class Interpreter:
                 if deferred or plan.recipe:
                     results = self._run_beside_chain(plan, operands, site)
                 elif put_off or (plan.large and fusing):
-                    results = backlog.run(plan, operands)
+                    self._latest = site, plan
+                    results = backlog.run(self._latest, operands)
                 else:
                     results = plan.run(operands, account)
             except Exception as exception:  # noqa: BLE001 (every failure is stored)
@@ -233,8 +237,8 @@ class Interpreter:
     def _run_beside_chain(self, plan: Plan, operands: Sequence[Any], site: int) -> Sequence[Handle]:
         """Add an op to the chain; or run it, after the chain if that could make a difference."""
         chain = self._chain
-        self._backlog.flush()
         self._latest = site, plan
+        self._backlog.flush()
         if plan.recipe is not None:
             results = chain.add(plan.recipe, operands, plan.run, self._latest)
             if results is not None:
@@ -248,7 +252,7 @@ class Interpreter:
         self._backlog.flush()
         self._chain.flush()
 
-    def _store_deferred(self, exception: Exception, storage: Storage, op: tuple[int, Plan]) -> None:
+    def _store_deferred(self, exception: Exception, storage: Storage, op: Cause) -> None:
         failure = self._failure_of(exception, *op, ())
         storage.mark(storage.failure or failure)
         if op is self._latest:
@@ -298,6 +302,7 @@ class Interpreter:
 
     def _constant(self, site: int, id_: int, contents: pb.Contents, has_room: bool) -> None:
         self.require_new(id_)
+        self._latest = None
         if any(length != 1 for length in contents.shape):  # but a NumPy scalar can pass
             self._flush()
         spec = None
@@ -308,6 +313,7 @@ class Interpreter:
                 limits.TENSORS.check(limits.TENSORS.value + 1)
             self.tensors[id_] = self._engine.create(self._account, spec, contents.data)
         except Exception as exception:  # noqa: BLE001
+            self._flush()  # so that errors are reported in their order
             error = errors.in_op(self._engine.explain(exception), "asarray")
             self.outcome = self._new_failure(error, site)
             self.tensors[id_] = self.failed(self.outcome, spec)

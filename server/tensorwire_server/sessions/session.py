@@ -106,6 +106,7 @@ class Session:
 
     def tensor(self, id_: int) -> Handle:
         """One of the session's tensors. The caller holds the lock, as for `snapshot`."""
+        self._state.wait_for_backlog()
         self._require_open()
         return self._state.find(id_)
 
