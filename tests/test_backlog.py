@@ -19,10 +19,12 @@ from test_replay import counted, with_and_without
 
 # Ops on more than 200 elements are large, and the length of each backlog goes to the log. `cosh`
 # runs out of memory on negative numbers, `sinh` waits for a file, and new buffers hold rubbish.
+# There are spares unless a file forbids them, since they blur the peak of memory.
 RIGGED = """
 import logging, numpy, pathlib, time, tensorwire_api.ops
 from tensorwire_server.backends.cpu import CpuDevice
 from tensorwire_server.executor import backlog, kernel_plan
+from tensorwire_server.sessions import interpreter
 kernel_plan._SMALL_WORK = 200
 def flush(self, flush=backlog.Backlog.flush):
     if self.launches:
@@ -31,6 +33,10 @@ def flush(self, flush=backlog.Backlog.flush):
 def empty(self, spec, empty=CpuDevice.empty):
     (buffer := empty(self, spec)).fill(77)
     return buffer
+def apply(self, batch, apply=interpreter.Interpreter.apply):
+    interpreter.SPARES = backlog.SPARES = 0 if pathlib.Path(GATE, "no spares").exists() else 16
+    apply(self, batch)
+interpreter.Interpreter.apply = apply
 def cosh(x, out, cosh=numpy.cosh):
     if numpy.all(numpy.real(x) < 0):
         raise MemoryError("injected")
@@ -62,9 +68,10 @@ def servers(gate):
 
 
 @pytest.fixture
-def pair(servers):
+def pair(servers, gate):
     backlogs(servers[0])
     yield servers
+    (gate / "no spares").unlink(missing_ok=True)
     assert not backlogs(servers[1])
     eventually(lambda: not any(server.memory_used() for server in servers))
 
@@ -116,9 +123,11 @@ def run_model(server, seed, number):
 
 
 @pytest.mark.parametrize("first", [0, pytest.param(25, marks=pytest.mark.slow)])
-def test_random_models_give_the_same_bits_and_errors_in_no_more_memory(pair, first):
+def test_random_models_give_the_same_bits_and_errors_in_no_more_memory(pair, gate, first):
     seeds, injected = range(first, 25 + 4 * first), 0
     for seed in seeds:
+        if bare := seed >= seeds[len(seeds) // 2]:
+            (gate / "no spares").touch()
         put_off, alone = (run_model(server, seed, number) for number, server in enumerate(pair))
         try:
             for one, other in zip(put_off, alone, strict=True):
@@ -126,7 +135,7 @@ def test_random_models_give_the_same_bits_and_errors_in_no_more_memory(pair, fir
             assert [server.memory_used() for server in pair] == [0, 0]
             if any("injected" in each for each in alone if type(each) is str):
                 injected += 1  # and results that were never made had their buffers for a while
-            else:
+            elif bare:
                 assert observed(pair[0])[0] <= observed(pair[1])[0]
         except AssertionError as error:
             error.add_note(f"seed {seed}")
@@ -265,20 +274,21 @@ def test_a_failure_in_a_backlog_reaches_only_what_depends_on_it_and_leaves_no_by
     code = [
         *(NEGATE, 0, 1, 4, NEGATE, 0, 2, 5, COSH, 0, 5, 6, ADD, 0, 6, 2, 7, ADD, 0, 5, 5, 8),
         *(ADD_INTO, 0, 2, 6, 3, COSH, 0, 5, 9, ADD_INTO, 0, 5, 5, 9),
+        *(COSH, 0, 5, 10, -10, NEGATE, 0, 2, 11),  # in the storage of a result that failed
     ]
     outcomes = []
     for server in pair:
         with with_ones(server) as stream:
             stream.batch(code=code, outcome=pb.Outcome())  # the last op has not failed
-            found = [server.memory_used(), *(read(stream, id_) for id_ in range(3, 10))]
+            found = [server.memory_used(), *(read(stream, id_) for id_ in (*range(3, 10), 11))]
             stream.batch(code=[CLEAR, 0, 3, CLEAR, 0, 6, CLEAR, 0, 7])
             outcomes.append(found + [read(stream, id_) for id_ in (3, 6, 7)])
     failed, unmade = outcomes[1][1], outcomes[1][-1]
     assert outcomes[0] == outcomes[1]
-    assert outcomes[0][1:] == [failed, -1, -1, failed, failed, -2, -2, 1, unmade, unmade]
+    assert outcomes[0][1:] == [failed, -1, -1, failed, failed, -2, -2, -1, 1, unmade, unmade]
     assert re.match("cosh: .*injected", failed)
     assert "uninitialized" in unmade
-    assert backlogs(pair[0]) == [8]
+    assert backlogs(pair[0]) == [10]
 
 
 def test_a_large_operand_stays_charged_until_the_kernel_that_reads_it_has_run(pair, gate):
