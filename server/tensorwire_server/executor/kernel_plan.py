@@ -9,7 +9,7 @@ takes the careful way: a claim, and copies brought up to date.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from tensorwire_api.declare import Call
 from tensorwire_api.limits import MIB, Limit
@@ -103,9 +103,10 @@ class KernelPlan(Plan):
         device, values = self.device, []
         for operand in operands:
             if type(operand) is Handle:
-                if operand.storage.home is not device or operand.storage.named:
+                storage = operand.storage
+                if storage.home is not device or storage.named:
                     return None
-                operand = operand.array()
+                operand = storage.buffers[device] if operand.offset is None else operand.array()
             values.append(operand)
         if self.written is not None:
             launches.append((self._compute, values, operands[self.written].storage, False))
@@ -115,12 +116,16 @@ class KernelPlan(Plan):
             account.spare_room += 1
             result = spares.pop()
         else:
-            if spares is None and account.spare_room and self._quick:
+            if spares is None and account.spare_room and spec.size <= _SMALL_WORK:
                 account.spares[spec] = []
-            with self.context.copies.allocating(account, device, spec) as buffer:
-                result = Handle(Storage(spec, account, buffer), spec)
+            account.charge(device, self._size)  # `Copies.allocating` would take 2 us more
+            try:
+                result = Handle(Storage(spec, account, device.empty(spec)), spec)
+            except BaseException:
+                account.refund(device, self._size)
+                raise
         values.append(result.storage.buffers[device])
-        launches.append((cast(Compute, self._into), values, result.storage, True))
+        launches.append((self._into, values, result.storage, True))  # type: ignore[arg-type]
         return (result,)
 
     def _run_carefully(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:

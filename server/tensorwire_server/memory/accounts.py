@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tensorwire_server.memory.storage import Handle
 
 _UNLIMITED = 2**80
-SPARES = 16
+SPARES = 32
 """The room for spares while a batch runs."""
 
 
