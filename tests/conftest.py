@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -12,6 +13,9 @@ with contextlib.suppress(ModuleNotFoundError):  # `make gpu-check` does without 
 
     hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
     hypothesis.settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is first imported
 
