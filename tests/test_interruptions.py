@@ -22,7 +22,8 @@ def slow_server(start_server):
 def test_ctrl_c_ends_a_wait_and_the_next_answer_is_its_own(slow_server):
     code = """
 import tensorwire as tw
-y = tw.sin(tw.zeros(100_000))[0]
+x = tw.zeros(100_000)
+y = tw.sin(x)[0]
 try:
     print("waiting")
     print(float(y))
