@@ -1,5 +1,6 @@
 """Fusion changes no bit, no error and no view, and never takes more memory."""
 
+import contextlib
 import random
 import re
 
@@ -187,28 +188,35 @@ def assert_same_bits(fused, alone, through_complex):
         np.testing.assert_array_equal(*(x[x == x].view("u1") for x in (fused, alone)))
 
 
+@contextlib.contextmanager
+def agreeing(pair, kind, seed):
+    """Runs a program on both servers, and compares its results. The block may check more."""
+    results = []
+    try:
+        for number, server in enumerate(pair):
+            with tw.connect(server.address):
+                program = kind(seed, random.Random(f"{seed} {number}"))
+                results.append(program.run())
+            assert server.memory_used() == 0
+        through_complex = any(each in dtypes.COMPLEX for each in program.kinds)
+        for fused, alone in zip(*results, strict=True):
+            assert_same_bits(fused, alone, through_complex)
+        yield
+    except AssertionError as error:
+        error.add_note(f"seed {seed}")
+        raise
+
+
 @pytest.mark.parametrize(
     "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (50, 100, 150))]
 )
 def test_random_programs_give_the_same_bits_and_errors_in_no_more_memory(pair, first):
     longest = 0
     for seed in range(first, first + 50):
-        results = []
-        for number, server in enumerate(pair):
-            with tw.connect(server.address):
-                program = RandomProgram(seed, random.Random(f"{seed} {number}"))
-                results.append(program.run())
-            assert server.memory_used() == 0
-        through_complex = any(kind in dtypes.COMPLEX for kind in program.kinds)
-        try:
-            for fused, alone in zip(*results, strict=True):
-                assert_same_bits(fused, alone, through_complex)
+        with agreeing(pair, RandomProgram, seed):
             (peak, steps), (peak_alone, none) = map(observed, pair)
             assert peak <= peak_alone + 32  # single numbers may be made ahead of a chain
             assert not none
-        except AssertionError as error:
-            error.add_note(f"seed {seed}")
-            raise
         longest = max(longest, *steps, 0)
     assert longest >= 6
 

@@ -11,10 +11,9 @@ import heat
 import tensorwire as tw
 from harness import Server, cpus, on_the_double
 from raw import TENSOR, RawSession, integer, template
-from tensorwire_api import dtypes
 from tensorwire_api.templates import float_to_word
 from tensorwire_api.v1 import session_pb2 as pb
-from test_fusion import OBSERVED, RandomProgram, assert_same_bits, observed
+from test_fusion import OBSERVED, RandomProgram, agreeing, observed
 
 # Replays start at once, a GPU's kernels are compiled in line, and both are counted in the log.
 HASTY = """
@@ -104,20 +103,9 @@ class RandomLoop(RandomProgram):
 def compare_random_loops(pair, seeds):
     totals = np.zeros(2, int)
     for seed in seeds:
-        results = []
-        for number, server in enumerate(pair):
-            with tw.connect(server.address):
-                program = RandomLoop(seed, random.Random(f"{seed} {number}"))
-                results.append(program.run())
-            assert server.memory_used() == 0
-        try:
-            for replayed, alone in zip(*results, strict=True):
-                assert_same_bits(replayed, alone, any(k in dtypes.COMPLEX for k in program.kinds))
+        with agreeing(pair, RandomLoop, seed):
             assert observed(pair[0])[0] <= observed(pair[1])[0]
             assert counted(pair[1]) == (0, 0)
-        except AssertionError as error:
-            error.add_note(f"seed {seed}")
-            raise
         totals += counted(pair[0])
     return totals
 
