@@ -49,7 +49,7 @@ def setting_key(value: Any, depth: int = _SETTING_DEPTH) -> Any:
         return kind, value
     if kind is tuple or kind is list:
         if depth and len(value) <= limits.SEQUENCE_ITEMS.value:
-            if _ONLY_INTS.issuperset(map(type, value)):  # a shape or axes, in half the time
+            if _ONLY_INTS.issuperset(map(type, value)):  # a shape or axes, with no call an item
                 return (kind, *value)
             return (kind, *[setting_key(item, depth - 1) for item in value])
     elif isinstance(value, _BY_VALUE):

@@ -31,7 +31,6 @@ from tensorwire_api.signature import Parameter
 from tensorwire_api.spec import Tensor, View, int_class
 from tensorwire_api.templates import WORD_MAX, WORD_MIN, float_to_word
 
-_blank = object.__new__
 _PLAN_WORDS = 50_000  # the cache is emptied when its keys and results add up to this
 _SETTING, _TEXT, _DEVICE, _INDEX = Role.SETTING, Role.TEXT, Role.DEVICE, Role.INDEX
 
@@ -147,8 +146,7 @@ def quick_operator(
             queue.records.append([plan.template, here(2), word, self._id, id_])
         else:
             queue.records.append([plan.template, here(2), self._id, word, id_])
-        result = _blank(kind)  # `Handle.__init__`, in line, which saves a tenth
-        result._named, result._spec, result._id = None, plan.specs[0], id_
+        result = kind(id_, plan.specs[0])
         queue.ops += 1
         if queue.ops >= queue.due:
             session._link.nudge(session._timeout)

@@ -1,6 +1,6 @@
 """Puts off a CPU's kernels from a large one onwards, to interpret the ops after it first.
 
-A large kernel empties the cache, and the interpreter is three times slower for a while after it. In
+A large kernel empties the cache, and the interpreter is much slower for a while after it. In
 a model, every few ops follow such a kernel. So from the first, results get their buffers at once,
 and the kernels run later, in their order, with nothing in between.
 

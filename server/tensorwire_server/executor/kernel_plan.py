@@ -118,7 +118,7 @@ class KernelPlan(Plan):
         else:
             if spares is None and account.spare_room and spec.size <= _SMALL_WORK:
                 account.spares[spec] = []
-            account.charge(device, self._size)  # `Copies.allocating` would take 2 us more
+            account.charge(device, self._size)  # `Copies.allocating`, without its generator
             try:
                 result = Handle(Storage(spec, account, device.empty(spec)), spec)
             except BaseException:

@@ -1,7 +1,7 @@
 """Plain products and reductions on the CPU, as one call of NumPy into the result's buffer.
 
 The general kernels put four calls of Python around NumPy's. After a large product has emptied the
-cache, those take 10 us an op.
+cache, those take longer than a small op itself.
 """
 
 from functools import partial

@@ -11,8 +11,8 @@ from tensorwire_server.executor.plans import Plan
 from tensorwire_server.sessions.replay.ahead import Record, Scene, read_ahead
 from tensorwire_server.sessions.replay.stretch import MOST_MISSES, Stretch, outline, peak_alone
 
-# In visits. Making an op part of a stretch costs what twenty replays of it save on a CPU,
-# and a few on a GPU. So the first look waits, and later ones get rarer.
+# In visits. Making an op part of a stretch costs what many replays of it save on a CPU,
+# and fewer on a GPU. So the first look waits, and later ones get rarer.
 FIRST_LOOK = {"cpu": 24, "cuda": 8}
 _RAREST_LOOK, _A_MISS = 8192, 8
 _LEAST_OPS = 4
