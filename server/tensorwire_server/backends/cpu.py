@@ -12,12 +12,14 @@ import numpy as np
 import psutil
 
 from tensorwire_api.chunks import as_bytes
-from tensorwire_api.limits import MIB
+from tensorwire_api.limits import KIB, MIB
 from tensorwire_api.spec import Tensor
 from tensorwire_server.backends.base import Device, Namespace, NDArray
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# NumPy aligns to 16 bytes, so BLAS's wide loads would straddle cache lines.
+_CACHE_LINE, _ALIGNED_FROM = 64, 256 * KIB
 _SHARE_FOR_TENSORS = 0.8  # the rest is for the process itself and for small working memory
 
 
@@ -50,7 +52,10 @@ class CpuDevice(Device):
     work_limit = 2**36
 
     def empty(self, spec: Tensor) -> NDArray:
-        return np.empty(spec.shape, spec.dtype)
+        if spec.nbytes < _ALIGNED_FROM:
+            return np.empty(spec.shape, spec.dtype)
+        raw = np.empty(spec.nbytes + _CACHE_LINE, np.uint8)
+        return np.ndarray(spec.shape, spec.dtype, raw, -raw.ctypes.data % _CACHE_LINE)
 
     def view(self, buffer: NDArray, spec: Tensor, offset: int) -> NDArray:
         if not spec.size:
