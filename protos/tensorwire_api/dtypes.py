@@ -6,8 +6,9 @@ as float16 does, and the two together give float32.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar, cast
 
 import ml_dtypes
 import numpy as np
@@ -18,6 +19,7 @@ DType: TypeAlias = np.dtype[Any]
 Number: TypeAlias = bool | int | float | complex
 #: A dtype, or the type of a Python scalar, which takes its precision from the other operands.
 Promotable: TypeAlias = DType | type[int] | type[float] | type[complex]
+F = TypeVar("F", bound=Callable[..., Any])
 
 bool_ = np.dtype("bool")
 int8, int16, int32, int64 = (np.dtype(f"int{bits}") for bits in (8, 16, 32, 64))
@@ -105,6 +107,11 @@ def _for_numpy(given: Iterable[Promotable]) -> tuple[list[Any], DType]:
     return [stand_in if each is bfloat16 else each for each in types], bfloat16
 
 
+def _remembered(function: F) -> F:
+    return cast(F, functools.lru_cache(1024, typed=True)(function))  # typed, as float64 == float
+
+
+@_remembered
 def promote(*given: Promotable) -> DType:
     """The dtype of a result that combines these."""
     types, half = _for_numpy(given)
@@ -112,6 +119,7 @@ def promote(*given: Promotable) -> DType:
     return half if found == float16 else as_dtype(found)
 
 
+@_remembered
 def resolve(ufunc: np.ufunc, *given: Promotable) -> tuple[DType, ...]:
     """The dtypes in which a ufunc takes these operands, followed by its result's."""
     types, half = _for_numpy(given)
