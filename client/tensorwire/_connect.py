@@ -6,7 +6,6 @@ import atexit
 import contextlib
 import os
 import threading
-from collections import deque
 from typing import Any
 
 from tensorwire._session import OPEN, Session
@@ -100,7 +99,7 @@ def _disown_all() -> None:
     for session in OPEN:
         session._forked = True
         session._plans.clear()
-        session._queue.records, session._queue.due = deque(maxlen=0), 1
+        session._queue.end()
         if session._private is not None:
             session._private.let_go()
     _inherited.extend(OPEN)  # so that they are never finalized

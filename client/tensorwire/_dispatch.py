@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from sys import _getframe
 from typing import Any, cast
 
 import numpy as np
@@ -21,7 +22,7 @@ from tensorwire._device import Device
 from tensorwire._downloads import into, store
 from tensorwire._queue import NAMED_WRITE
 from tensorwire._session import Session
-from tensorwire._sites import here
+from tensorwire._sites import BASES, here
 from tensorwire._tensors import H, Handle, spec_in, upload
 from tensorwire_api import dtypes, errors, limits, templates
 from tensorwire_api.argtypes import Role
@@ -40,14 +41,16 @@ class _Plan:
 
     __slots__ = ("bases", "plain", "single", "specs", "template", "waits", "written")
 
-    def __init__(self, call: Call, names: Sequence[str], session: Session) -> None:
+    def __init__(self, call: Call, names: Sequence[str], session: Session, words: int) -> None:
+        """`words` is the length of a record, but for its results."""
         device = (
             session._device(call.target)
             if call.target is not None or not call.device
             else call.device
         )
-        self.template = templates.encode(call, names)
-        limits.TEMPLATE_BYTES.check(len(self.template) + 8)
+        serialized = templates.encode(call, names)
+        limits.TEMPLATE_BYTES.check(len(serialized) + 8)
+        self.template = session._queue.template(serialized, words + len(call.results))
         self.specs = [session._intern(result, device) for result in call.results]
         self.bases = [each.base.slot if isinstance(each, View) else None for each in call.results]
         self.written = None if call.write is None else call.write.target.slot
@@ -98,13 +101,13 @@ def call(
         raise errors.in_op(error, op.name) from None
     if session is None:
         session = _device_of(kind, operands).session
-    plan = session._plans.get(tuple(key)) or _plan(session, op, parameters, values, key)
+    plan = session._plans.get(tuple(key)) or _plan(session, op, parameters, values, key, record)
     record[0] = plan.template
     queue = session._queue
     queue.ops += 1
     if plan.plain:
         record.append(id_ := session._next_id())
-        queue.records.append(record)
+        queue.records.extend(record)
         result: Any = kind(id_, plan.specs[0])
         if (base := plan.bases[0]) is not None:
             result._named = operands[base]._named or operands[base]._name_cell()
@@ -129,10 +132,10 @@ def quick_operator(
             return general(self, other)
         spec = self._spec
         theirs: Any
-        if type(other) is float:
-            theirs, word = float, float_to_word(other)
-        elif type(other) is kind:
+        if type(other) is kind:
             theirs, word = other._spec, other._id
+        elif type(other) is float:
+            theirs, word = float, float_to_word(other)
         elif type(other) is int and WORD_MIN <= other <= WORD_MAX:
             theirs, word = int_class(other), other
         else:
@@ -142,10 +145,15 @@ def quick_operator(
         if plan is None or not plan.plain:
             return general(self, other)
         queue, id_ = session._queue, session._next_id()
+        try:  # the usual case of `here`, in line
+            site = BASES[id((frame := _getframe(1)).f_code)]
+            site = site + frame.f_lasti if site > 0 else here(2)
+        except (KeyError, ValueError):
+            site = here(2)
         if reflected:
-            queue.records.append([plan.template, here(2), word, self._id, id_])
+            queue.records.extend((plan.template, site, word, self._id, id_))
         else:
-            queue.records.append([plan.template, here(2), self._id, word, id_])
+            queue.records.extend((plan.template, site, self._id, word, id_))
         result = kind(id_, plan.specs[0])
         queue.ops += 1
         if queue.ops >= queue.due:
@@ -166,7 +174,7 @@ def _queue_other(
     if plan.waits:
         outcome = session._send(record, outcome={"ids": ids})
     else:
-        session._queue.records.append(record)
+        session._queue.records.extend(record)
     results = [kind(id_, spec) for id_, spec in zip(ids, plan.specs, strict=True)]
     for result, base in zip(results, plan.bases, strict=True):
         if base is not None:
@@ -307,7 +315,12 @@ def to_host(value: Any, dtype: dtypes.DType | None = None) -> NDArray[Any]:
 
 
 def _plan(
-    session: Session, op: Op, parameters: Sequence[Parameter], values: Sequence[Any], key: list[Any]
+    session: Session,
+    op: Op,
+    parameters: Sequence[Parameter],
+    values: Sequence[Any],
+    key: list[Any],
+    record: list[Any],
 ) -> _Plan:
     slots = itertools.count()
     arguments = {
@@ -327,10 +340,10 @@ def _plan(
                     second_address=session.address,
                 )
         session._require_usable()
-        plan = _Plan(op.infer(arguments), list(arguments), session)
+        plan = _Plan(op.infer(arguments), list(arguments), session, len(record))
     except errors.Error as error:
         raise errors.in_op(error, op.name) from None
-    session._plan_words += len(key) + len(plan.specs) + len(plan.template) // 8 + 8
+    session._plan_words += len(key) + len(plan.specs) + len(plan.template.serialized) // 8 + 8
     if session._plan_words > _PLAN_WORDS:
         session._plans.clear()
         session._plan_words = 0

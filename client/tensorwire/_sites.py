@@ -17,7 +17,8 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 _OURS = -1
 
 _codes: list[CodeType] = []  # which keeps each alive, and so its id its own
-_bases: dict[int, int] = {}
+BASES: dict[int, int] = {}
+"""By the id of a code object. If positive, a site in it is this plus the frame's `f_lasti`."""
 _lock = threading.RLock()
 
 
@@ -28,7 +29,7 @@ def here(depth: int = 3) -> int:
     except ValueError:  # called straight from C, as by a thread's target
         return 0
     while frame is not None:
-        base = _bases.get(id(frame.f_code)) or _register(frame.f_code)
+        base = BASES.get(id(frame.f_code)) or _register(frame.f_code)
         if base != _OURS:
             return base and base + frame.f_lasti
         frame = frame.f_back
@@ -41,7 +42,7 @@ def _register(code: CodeType) -> int:
             return 0
         _codes.append(code)
         ours = code.co_filename.startswith(_PACKAGE)
-        base = _bases[id(code)] = _OURS if ours else len(_codes) << _OFFSET_BITS
+        base = BASES[id(code)] = _OURS if ours else len(_codes) << _OFFSET_BITS
         return base
 
 

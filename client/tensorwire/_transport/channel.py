@@ -29,9 +29,9 @@ class Channel:
         self.encrypted = tls is not None
         self._channel = open_channel(address, tls)
 
-    def start(self, form: str, name: str) -> Callable[..., Any]:
+    def start(self, form: str, name: str, deserializer: Any = None) -> Callable[..., Any]:
         """Starts an RPC without waiting. `form` is gRPC's word for it, such as "unary_stream"."""
-        method = getattr(self._channel, form)(_SERVICE + name)
+        method = getattr(self._channel, form)(_SERVICE + name, response_deserializer=deserializer)
         return partial(method.future if form.endswith("unary") else method, metadata=self._header)
 
     def error(self, failed: grpc.RpcError) -> errors.Error:

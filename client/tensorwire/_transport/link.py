@@ -1,8 +1,8 @@
 """A session's stream: sending batches, matching replies to them, and reconnecting.
 
-Two daemon threads do all of the I/O. gRPC's own sender thread runs `_requests`, and `_read` takes
-the replies. Users' threads only append to the queue and wait on plain locks, so Ctrl-C cannot break
-the stream. A batch is kept until its reply has come, and is sent again on a new stream.
+Daemon threads do all of the I/O. gRPC's own run `_requests` and `_deserialize`, and `_read` asks
+for each reply. Users' threads only append to the queue and wait on plain locks, so Ctrl-C cannot
+break the stream. A batch is kept until its reply has come, and is sent again on a new stream.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import grpc
 
@@ -26,7 +26,7 @@ from tensorwire_api.templates import PROTOCOL_VERSION
 from tensorwire_api.v1 import session_pb2 as pb
 
 _WINDOW = 8  # batches that may await their replies
-_BACKLOG_RECORDS, _BACKLOG_BYTES = 8192, 4 * MIB  # beyond these, the caller waits
+_BACKLOG_WORDS, _BACKLOG_BYTES = 32_768, 4 * MIB  # beyond these, the caller waits
 _LINGER_SECONDS = 0.001
 _RETRY_SECONDS, _FIRST_TRY_SECONDS = 0.02, 0.4
 
@@ -79,8 +79,8 @@ class Link:
         """Wait until the writes to named tensors have been applied, and send nothing later."""
         with self._lock:
             records = self.queue.records
-            while records and records[-1] is not NAMED_WRITE:
-                records.pop()
+            ends = (end for end, each in enumerate(records, 1) if each is NAMED_WRITE)
+            del records[max(ends, default=0) :]
         self.queue.wake(urgent=True)
         self._wait_while(self._owes_named_writes, timeout)
 
@@ -90,8 +90,7 @@ class Link:
             if self.failure is not None:
                 return
             self.failure = error
-            records, self.queue.records = self.queue.records, deque(maxlen=0)
-            unsent = [records.popleft() for _ in range(len(records))]
+            unsent = self.queue.end()
             self.lost_work = any(cut.has_work for cut in self._unanswered) or any(
                 type(record) not in (int, Request) for record in unsent
             )
@@ -99,7 +98,6 @@ class Link:
             waiting += (record.reply for record in unsent if type(record) is Request)
             self._unanswered.clear()
             self._retire_sender()
-            self.queue.due = 2**62
             self._on_failure()
             self._notify()
             for each in (*waiting, self.opened):
@@ -122,7 +120,7 @@ class Link:
 
     def _backed_up(self) -> bool:
         held = self.queue.bytes_in - self.queue.bytes_out
-        backlog = len(self.queue.records) > _BACKLOG_RECORDS or held > _BACKLOG_BYTES
+        backlog = len(self.queue.records) > _BACKLOG_WORDS or held > _BACKLOG_BYTES
         return backlog and self.failure is None
 
     def _owes_named_writes(self) -> bool:
@@ -137,9 +135,10 @@ class Link:
         give_up = None
         while True:
             try:
-                for message in self._open_stream():
+                for problems in self._open_stream():
                     give_up = None
-                    self._receive(pb.SessionResponse.FromString(message))
+                    if problems:
+                        raise problems.pop()
                 error: errors.Error = errors.UnavailableError("the server ended the stream")
             except grpc.RpcError as failed:
                 error = self._channel.error(failed)
@@ -160,7 +159,7 @@ class Link:
             self.fail(error)
             return
 
-    def _open_stream(self) -> Iterator[bytes]:
+    def _open_stream(self) -> Iterator[list[Exception]]:
         with self._lock:
             self._retire_sender()
             session = self._opened.session if self._opened else ""
@@ -168,8 +167,16 @@ class Link:
             first = [pb.SessionRequest(open=opening).SerializeToString()]
             first += (cut.message for cut in self._unanswered)
             requests = self._requests(first, self.queue.bell)
-        replies: Iterator[bytes] = self._channel.start("stream_stream", "Session")(requests)
-        return replies
+        start = self._channel.start("stream_stream", "Session", self._deserialize)
+        return cast(Iterator[list[Exception]], start(requests))
+
+    def _deserialize(self, message: bytes) -> list[Exception]:
+        """Hand a reply over from gRPC's own thread, and not one thread later, from `_read`."""
+        try:
+            self._receive(pb.SessionResponse.FromString(message))
+        except Exception as exception:  # noqa: BLE001 (gRPC would only log it)
+            return [exception]
+        return []
 
     def _receive(self, response: pb.SessionResponse) -> None:
         with self._lock:
