@@ -57,7 +57,7 @@ class AssignPlan(KernelPlan):
         if results is not None and self._direct and value.storage is not x.storage:
             offset = (x.offset or 0) + self._offset
             region = self.device.view(x.storage.buffers[self.device], self._region, offset)
-            launches[-1] = self._copy, (region, launches[-1][1][self._slots[1]]), x.storage, False
+            launches[-1] = self._copy, (region, launches[-1][1][self._slots[1]]), (), (x,)
         return results
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:

@@ -7,42 +7,67 @@ and the kernels run later, in their order, with nothing in between.
 Only kernels that no values can make fail are put off, and only on storages that never had a name.
 The owner holds the server's lock, and flushes before anything else that touches data, before it
 lets go of the lock, and at the end of the batch. Until then nobody may read the session's tensors.
-A kernel can still fail, for want of working memory. Its error then spreads as if none had waited.
+A kernel can still fail, for want of working memory. Its error then spreads as if none had waited,
+but for a replayed stretch, which is one launch, and fails or inherits as a whole.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import length_hint
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from tensorwire_api.limits import MIB
+from tensorwire_server.executor.launches import Step
 from tensorwire_server.executor.plans import Launch, Plan, ViewPlan, slot_of
 from tensorwire_server.memory.accounts import SPARES, Account
 from tensorwire_server.memory.storage import Handle, Storage
 from tensorwire_server.memory.turns import Turns
 
 _MOST_WORK = 2**27  # element steps; a backlog cannot be interrupted
+_WORK_AT_ONCE = {"cpu": 2**20, "cuda": 2**30}  # under the lock, where a GPU only launches kernels
 _MOST_FREED = MIB  # bytes that the kernels still need, of tensors that are no longer charged
 
-#: An op's place in the client's program, and its plan.
-Cause: TypeAlias = tuple[int, Plan]
+#: An op's place in the client's program, and its plan. For a stretch, its first place, and None.
+Cause: TypeAlias = tuple[int, Plan | None]
+#: Marks storages with an error, which it also reports.
+Fail: TypeAlias = Callable[[Exception, Cause, Sequence[Storage]], None]
+
+
+class Load:
+    """What the steps of a stretch come to, and so how they may run: at once, later, or either."""
+
+    def __init__(self, steps: Iterable[Step] = ()) -> None:
+        self.work = self.size = 0
+        self.may_wait = True
+        self.must_wait = self._written = False
+        for step in steps:
+            self.add(step)
+
+    def add(self, step: Step) -> bool:
+        """Count one more step. False if they can no longer run together."""
+        plan = cast(Plan, step.plan)
+        if self._written and plan.may_fail:  # a write is not undone
+            return False
+        self._written |= step.changes is not None
+        self.work += step.kernel.work
+        self.size += sum(each.spec.nbytes for each in step.results)
+        self.may_wait &= plan.may_wait and self.work <= _MOST_WORK and self.size <= _MOST_FREED
+        self.must_wait |= plan.large
+        return self.may_wait if self.must_wait else self.work <= _WORK_AT_ONCE[plan.device.kind]
 
 
 class Backlog:
     """The kernels that one session has put off."""
 
-    def __init__(
-        self, turns: Turns, account: Account, fail: Callable[[Exception, Storage, Cause], None]
-    ) -> None:
-        """`fail` marks a storage with the error of an op that was put off."""
+    def __init__(self, turns: Turns, account: Account, fail: Fail) -> None:
         self.launches: list[Launch] = []
         """Empty unless `flush` has work, or is at it."""
         self._turns, self._account, self._fail = turns, account, fail
         self._ops: list[tuple[Cause, Sequence[Any]]] = []  # one for each launch
         self._work = self._freed = 0
 
-    def run(self, cause: Cause, operands: Sequence[Any]) -> Sequence[Handle]:
+    def run(self, cause: tuple[int, Plan], operands: Sequence[Any]) -> Sequence[Handle]:
         """Put an op off, or else run it after the backlog."""
         plan = cause[1]
         if plan.kernel is not None and plan.may_wait:
@@ -55,6 +80,19 @@ class Backlog:
         if type(plan) is not ViewPlan:
             self.flush()
         return plan.run(operands, self._account)
+
+    def make_room(self, load: Load) -> None:
+        """Flush, unless a stretch with that load could be added."""
+        fits = self._work + load.work <= _MOST_WORK and self._freed + load.size <= _MOST_FREED
+        if not (fits and load.may_wait):
+            self.flush()
+
+    def add(self, launch: Launch, load: Load, cause: Cause, inputs: Sequence[Handle]) -> None:
+        """Put off a stretch, for which there is room."""
+        self.launches.append(launch)
+        self._ops.append((cause, inputs))
+        self._work += load.work
+        self._freed += load.size
 
     def before_freeing(self, size: int) -> None:
         """Say that a storage of that many bytes is about to be refunded."""
@@ -80,11 +118,13 @@ class Backlog:
 
     def _go_on(self, failed: int, exception: Exception) -> None:
         """Store the error of one launch, and take the rest singly, since some may inherit it."""
-        unmade: dict[Storage, Plan] = {}
+        unmade: set[Storage] = set()
         for number in range(failed, len(self.launches)):
-            function, arguments, storage, is_new = self.launches[number]
+            function, arguments, made, written = self.launches[number]
             cause, operands = self._ops[number]
-            if is_new:
+            new = [each.storage for each in made]
+            storages = new + [each.storage for each in written]
+            for storage in new:
                 storage.mark(None)  # as a spare, it may have been a result that failed
             try:
                 if number == failed:
@@ -92,23 +132,23 @@ class Backlog:
                 _check(cause[1], operands)
                 self._turns.outside(function, *arguments)
             except Exception as error:  # noqa: BLE001
-                self._fail(error, storage, cause)
-                if is_new:
-                    unmade[storage] = cause[1]
+                self._fail(error, cause, storages)
+                unmade.update(new)
             else:
-                storage.mark(None)  # if it had failed, all of it has now been overwritten
-                unmade.pop(storage, None)
-        for storage, plan in unmade.items():
+                for storage in storages:
+                    storage.mark(None)  # if it had failed, all of it has now been overwritten
+                unmade.difference_update(storages)
+        for storage in unmade:
             if storage.buffers:  # `clear_error` would show what was there before
-                storage.discard(plan.device)
+                storage.discard(storage.spec.device)
 
 
-def _check(plan: Plan, operands: Sequence[Any]) -> None:
-    """Raise the failure that an op inherits, if there is one."""
+def _check(plan: Plan | None, operands: Sequence[Any]) -> None:
+    """Raise the failure that an op or a stretch inherits, if there is one."""
     for slot, operand in enumerate(operands):
-        if type(operand) is Handle and slot != plan.written:
+        if type(operand) is Handle and not (plan and slot == plan.written):
             operand.storage.check()
-    if (write := plan.call.write) is not None:
+    if plan and (write := plan.call.write) is not None:
         storage = operands[slot_of(write.target)].storage
         if not (write.fills and write.nbytes == storage.spec.nbytes):
             storage.check()

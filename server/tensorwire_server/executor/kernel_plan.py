@@ -109,7 +109,7 @@ class KernelPlan(Plan):
                 operand = storage.buffers[device] if operand.offset is None else operand.array()
             values.append(operand)
         if self.written is not None:
-            launches.append((self._compute, values, operands[self.written].storage, False))
+            launches.append((self._compute, values, (), (operands[self.written],)))
             return ()
         spec = self.specs[0]
         if spares := account.spares.get(spec):
@@ -125,8 +125,8 @@ class KernelPlan(Plan):
                 account.refund(device, self._size)
                 raise
         values.append(result.storage.buffers[device])
-        launches.append((self._into, values, result.storage, True))  # type: ignore[arg-type]
-        return (result,)
+        launches.append((self._into, values, results := (result,), ()))  # type: ignore[arg-type]
+        return results
 
     def _run_carefully(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         target = None if self.written is None else operands[self.written]

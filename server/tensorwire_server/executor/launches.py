@@ -1,7 +1,8 @@
 """A run of planned calls, as a flat list of kernel launches with no bookkeeping between them.
 
 Only the run's inputs and what outlives it are tensors. The rest are bare arrays, each dropped or
-overwritten at its last use, and a view is made only if a kernel reads it.
+overwritten at its last use, and a view is made only if a kernel reads it. A view of an input is
+made once, beforehand.
 """
 
 from __future__ import annotations
@@ -10,12 +11,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from tensorwire_api.spec import Tensor
 from tensorwire_server.backends.base import Compute, Device, NDArray
 from tensorwire_server.executor.plans import Kernel, Plan
 from tensorwire_server.memory.storage import Handle
+
+#: A function, what picks its arguments, the cell for its result, and the cells to empty then.
+_Instruction: TypeAlias = tuple[Compute, Compute, int, list[int]]
 
 
 @dataclass(eq=False, slots=True)
@@ -56,7 +60,7 @@ def picker(places: Sequence[int]) -> Callable[[Any], Sequence[Any]]:
 
 
 class Launches:
-    """Works on one list of cells: the inputs' arrays, their handles, the numbers, then `cells`."""
+    """Works on one list of cells: the inputs' arrays, the numbers, and then its own."""
 
     def __init__(
         self,
@@ -69,12 +73,14 @@ class Launches:
         """`kept` are the kernels' results that outlive the run."""
         self.peak = self._held = 0
         """The most bytes that the run has allocated at once."""
-        self._device, self._inputs = device, set(inputs)
-        self._cell: dict[Value | Number, int] = {each: n for n, each in enumerate(inputs)}
-        self._cell |= {each: n for n, each in enumerate(numbers, 2 * len(inputs))}
-        self._first = 2 * len(inputs) + len(numbers)
-        self.cells: list[Any] = []
-        self._code: list[tuple[Compute, Compute, int, list[int]]] = []
+        self.size = 0
+        """The bytes that it allocates in all."""
+        self._device = device
+        self._cell: dict[Any, int] = {each: n for n, each in enumerate((*inputs, *numbers))}
+        self._first = len(self._cell)
+        self._cells: list[Any] = []
+        self._views: dict[tuple[int, Tensor, int], int] = {}  # by input, spec and offset
+        self._code: list[_Instruction] = []
         self._ignored = self._new_cell()
         self.has_written = self._new_cell(False)
         """The cell that tells, after a failure, whether an input has changed."""
@@ -92,8 +98,34 @@ class Launches:
             self._add(step, [each for each in dict.fromkeys(values) if last_use.get(each) is step])
             if step is first_write:
                 self._emit(partial(bool, True), [], self.has_written)
-        self.run = device.bind(partial(_run, self._code, picker([self._cell[v] for v in kept])))
+        self._kept = picker([self._cell[value] for value in kept])
+        self._kernels = [each[:2] for each in self._code if each[2] == self._ignored]
+        self._preparations = [each[:3] for each in self._code if each[2] > self.has_written]
+        self.run = device.bind(partial(_run, self._code, self._kept))
         """Takes the list of cells, and returns the buffers of `kept`."""
+
+    def cells(self, arrays: list[Any], inputs: Sequence[Handle], numbers: Sequence[float]) -> Any:
+        """The list for one run, which needs the inputs' storages no further."""
+        cells, device = [*arrays, *numbers, *self._cells], self._device
+        for (number, spec, offset), cell in self._views.items():
+            base = inputs[number]
+            buffer = base.storage.buffers[device]
+            cells[cell] = device.view(buffer, spec, (base.offset or 0) + offset)
+        return cells
+
+    def for_later(self, cells: list[Any]) -> tuple[Compute, Sequence[NDArray]]:
+        """Make every buffer and view now. Gives what to call instead of `run`, and `kept`.
+
+        Each kernel must be one that fills or writes.
+        """
+        for function, operands, result in self._preparations:
+            cells[result] = function(*operands(cells))
+        return self._fill, self._kept(cells)
+
+    def _fill(self, cells: list[Any]) -> None:
+        for function, operands in self._kernels:
+            function(*operands(cells))
+        cells.clear()
 
     def _add(self, step: Step, dying: list[Value]) -> None:
         kernel, places = step.kernel, [self._place(each) for each in step.operands]
@@ -105,6 +137,7 @@ class Launches:
                 continue
             self._cell[result] = self._new_cell()
             self._held += result.spec.nbytes
+            self.size += result.spec.nbytes
             if kernel.fills:
                 empty = partial(self._device.xp.empty, result.spec.shape, result.spec.dtype)
                 self._emit(empty, [], self._cell[result])
@@ -114,7 +147,7 @@ class Launches:
             self._emit(kernel.function, places + made, self._ignored)
         else:
             self._emit(kernel.function, places, made[0] if made else self._ignored)
-        views = [each for each in step.operands if type(each) is Value and each.base]
+        views = [x for x in step.operands if type(x) is Value and x.base and not x.base.is_input]
         self._held -= sum(each.spec.nbytes for each in dying)
         dropped = self._code[-1][-1]
         dropped += (self._cell[each] for each in dying)
@@ -126,19 +159,18 @@ class Launches:
         if type(operand) not in (Value, Number):
             return self._new_cell(operand)
         if operand not in self._cell:
-            base, cell = operand.base, self._new_cell()
-            if base in self._inputs:
-                handle = len(self._inputs) + self._cell[base]
-                self._emit(_of_input(self._device, operand), [handle], cell)
+            base, spec, offset = key = self._cell[operand.base], operand.spec, operand.offset
+            if operand.base.is_input:
+                self._views[key] = cell = self._views.get(key) or self._new_cell()
             else:
-                layout = map(self._new_cell, (operand.spec, operand.offset))
-                self._emit(self._device.view, [self._cell[base], *layout], cell)
+                layout, cell = map(self._new_cell, (spec, offset)), self._new_cell()
+                self._emit(self._device.view, [base, *layout], cell)
             self._cell[operand] = cell
         return self._cell[operand]
 
     def _new_cell(self, content: Any = None) -> int:
-        self.cells.append(content)
-        return self._first + len(self.cells) - 1
+        self._cells.append(content)
+        return self._first + len(self._cells) - 1
 
     def _emit(self, function: Compute, places: Sequence[int], result: int) -> None:
         self._code.append((function, picker(places), result, []))
@@ -154,14 +186,7 @@ def _may_overwrite(step: Step, dying: Value, result: Value) -> bool:
     return not any(type(each) is Value and each.base is dying for each in step.operands)
 
 
-def _of_input(device: Device, view: Value) -> Callable[[Handle], NDArray]:
-    make, spec, offset = device.view, view.spec, view.offset
-    return lambda base: make(base.storage.buffers[device], spec, (base.offset or 0) + offset)
-
-
-def _run(
-    code: list[tuple[Compute, Compute, int, list[int]]], kept: Compute, cells: list[Any]
-) -> Any:
+def _run(code: list[_Instruction], kept: Compute, cells: list[Any]) -> Any:
     for function, operands, result, dropped in code:
         cells[result] = function(*operands(cells))
         for cell in dropped:

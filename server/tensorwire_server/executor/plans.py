@@ -14,7 +14,7 @@ from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.fusion.recipes import Recipe, recipe_for
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.copies import Copies
-from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.memory.storage import Handle
 from tensorwire_server.memory.turns import Turns
 
 _NEVER_FAIL = linalg.matmul, reductions.sum_, reductions.mean, reductions.max_, reductions.min_
@@ -40,8 +40,8 @@ class Kernel(NamedTuple):
     """Whether such a buffer may be exactly an operand."""
 
 
-#: A function and its arguments; the storage that it writes, and whether that is the last, and new.
-Launch: TypeAlias = tuple[Compute, Sequence[Any], Storage, bool]
+#: A function and its arguments; the tensors whose storages it is to make; and those that it writes.
+Launch: TypeAlias = tuple[Compute, Sequence[Any], Sequence[Handle], Sequence[Handle]]
 
 
 def slot_of(operand: Tensor) -> int:

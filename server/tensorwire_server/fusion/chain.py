@@ -34,9 +34,9 @@ class Chain:
     """The deferred ops of one session."""
 
     def __init__(
-        self, turns: Turns, account: Account, fail: Callable[[Exception, Storage, Any], None]
+        self, turns: Turns, account: Account, fail: Callable[[Exception, Any, list[Storage]], None]
     ) -> None:
-        """`fail` marks a storage with the error of a deferred op, given that op's `cause`."""
+        """`fail` marks storages with the error of a deferred op, given that op's `cause`."""
         self.held: dict[Storage, Place | None] = {}
         """Empty unless `flush` has work. Gives each storage's one view, or None for several."""
         self._turns, self._account, self._fail = turns, account, fail
@@ -139,7 +139,7 @@ class Chain:
         except Exception as exception:  # noqa: BLE001 (stored, as any op's failure is)
             fused = True
             for number in part:
-                self._fail(exception, links[number].output.storage, causes[number])
+                self._fail(exception, causes[number], [links[number].output.storage])
         if not fused and len(part) > 1:
             for half in part[: len(part) // 2], part[len(part) // 2 :]:
                 self._run(links, causes, half, last_use)

@@ -57,7 +57,7 @@ class Interpreter:
         self._backlog = Backlog(engine.turns, account, self._store_deferred)
         self._latest: Cause | None = None
         scene = self.tensors, self.snapshots, self._templates, self._plans, account
-        self._loops = Loops(Scene(*scene, self._fail_several))
+        self._loops = Loops(Scene(*scene, self._backlog, self._store_deferred))
 
     def apply(self, batch: pb.Batch) -> None:
         """Define the batch's templates and run its records."""
@@ -203,13 +203,14 @@ class Interpreter:
                 plan = plans.get(key)
                 if plan is None:
                     plan = self._plan(template, key, operands)
-                elif fusing and not (deferred or put_off or plan.large):
+                elif fusing and not deferred:
                     head = heads.get((plan, site)) or self._loops.add(plan, site)
                     head.due -= 1
                     if head.stretches or head.due <= 0:
                         start = len(code) - length_hint(words) - template.words
                         most = min(ops_left + 1, room - len(tensors))
-                        if stretch := self._loops.replay(head, plan, code, start, most):
+                        self._latest = cause = site, None
+                        if stretch := self._loops.replay(head, cause, code, start, most):
                             ops_left -= stretch.ops - 1
                             rest = stretch.length - template.words
                             next(islice(words, rest, rest), None)
@@ -219,8 +220,8 @@ class Interpreter:
                 if deferred or plan.recipe:
                     results = self._run_beside_chain(plan, operands, site)
                 elif put_off or (plan.large and fusing):
-                    self._latest = site, plan
-                    results = backlog.run(self._latest, operands)
+                    self._latest = latest = site, plan
+                    results = backlog.run(latest, operands)
                 else:
                     results = plan.run(operands, account)
             except Exception as exception:  # noqa: BLE001 (every failure is stored)
@@ -252,15 +253,12 @@ class Interpreter:
         self._backlog.flush()
         self._chain.flush()
 
-    def _store_deferred(self, exception: Exception, storage: Storage, op: Cause) -> None:
+    def _store_deferred(self, exception: Exception, op: Cause, storages: Sequence[Storage]) -> None:
         failure = self._failure_of(exception, *op, ())
-        storage.mark(storage.failure or failure)
+        for storage in storages:
+            storage.mark(storage.failure or failure)
         if op is self._latest:
             self.outcome = failure
-
-    def _fail_several(self, exception: Exception) -> Failure:
-        self.outcome = self._new_failure(self._engine.explain(exception), 0)
-        return self.outcome
 
     def _free_snapshot(self, id_: int) -> None:
         if id_ not in self.snapshots:

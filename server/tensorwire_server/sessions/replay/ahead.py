@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server.backends.base import Device
 from tensorwire_server.executor.assign_plan import AssignPlan
+from tensorwire_server.executor.backlog import Backlog, Fail, Load
 from tensorwire_server.executor.launches import Number, Step, Value
 from tensorwire_server.executor.plans import Plan, ViewPlan
 from tensorwire_server.memory.accounts import Account
-from tensorwire_server.memory.storage import Failure, Handle, Snapshot, Storage
+from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.sessions.records import Key, Template
 
 _ENOUGH_OPS, _MOST_OPS = 48, 128
 _MOST_WORDS = 2048
-# Element steps. A stretch runs under the lock, where a GPU's kernels are only launched.
-_MOST_WORK = {"cpu": 2**20, "cuda": 2**30}
 
 
 @dataclass(slots=True)
@@ -31,7 +30,8 @@ class Scene:
     templates: dict[int, Template]
     plans: dict[Key, Plan]
     account: Account
-    failure_of: Callable[[Exception], Failure]
+    backlog: Backlog
+    fail: Fail
 
 
 @dataclass(eq=False, slots=True)
@@ -76,7 +76,7 @@ def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> lis
     records: list[Record] = []
     storages: dict[Value, Storage] = {}
     references: Counter[Storage] = Counter()
-    work, most_work, written = 0, _MOST_WORK[device.kind], False
+    load = Load()
     try:
         for word in words:
             if word < 0:
@@ -94,21 +94,61 @@ def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> lis
                 break
             first = records[0] if len(records) >= _ENOUGH_OPS else None
             if first and (record.plan, record.site) == (first.plan, first.site):
-                break  # with a round of a loop, so that the same stretch comes next
+                return _to_a_low(records)
             for each in record.words:
                 if type(each) is Name and each.handle is not None:
                     storages[each.value] = each.handle.storage
-            if record.step:
-                work += record.step.kernel.work
-                if work > most_work or (written and record.plan.may_fail):  # a write is not undone
-                    break
-                written = written or record.step.changes is not None
+            if record.step and not load.add(record.step):
+                break
             if record.result and (storage := storages.get(record.result.value.root)):
                 references[storage] += 1
             records.append(record)
     except (KeyError, StopIteration):
         pass  # an id, template or plan that is unknown, or a record that is cut off
     return records
+
+
+def _to_a_low(records: list[Record]) -> list[Record]:
+    """Rounds of a short loop, if they start where it holds least; or else the way to that place.
+
+    That is between two statements, so stretches from there hand no temporaries to each other.
+    """
+    heads = [(each.plan, each.site) for each in records]
+    period = [*heads, heads[0]].index(heads[0], 1)
+    if period == len(heads) or heads[period:] != heads[:-period]:
+        return records
+    levels = [*_levels(records[:period])]
+    _, growth, new_ids = levels[-1]
+    low = -min(
+        (period * held - n * growth, period * ids - n * new_ids, -n)
+        for n, (_, held, ids) in enumerate(levels, 1)
+    )[-1]
+    return records if low == period else records[:low]
+
+
+def peak_alone(records: Sequence[Record]) -> int:
+    """The most extra memory that the records would take at once, were they interpreted."""
+    return max(0, *(during for during, _, _ in _levels(records)))
+
+
+def _levels(records: Sequence[Record]) -> Iterator[tuple[int, int, int]]:
+    """For each record, the extra bytes while it runs, and the extra bytes and ids after it."""
+    held = ids = 0
+    names: dict[Value, int] = {}
+    for record in records:
+        during = 0
+        if record.step:
+            names |= dict.fromkeys(record.step.results, 0)
+            held += sum(result.spec.nbytes for result in record.step.results)
+            during = held + record.step.kernel.scratch
+        if record.result and record.result.value.root in names:
+            names[record.result.value.root] += 1
+        for root in (name.value.root for name in record.frees if name.value.root in names):
+            names[root] -= 1
+            held -= 0 if names[root] else root.spec.nbytes
+        held -= record.freed_bytes
+        ids += bool(record.result) - len(record.frees)
+        yield during, held, ids
 
 
 def _read_op(
@@ -130,7 +170,7 @@ def _read_op(
     plan = scene.plans[key]
     operands: list[Any] = [Number() if type(each) is float else each for each in read]
     kernel = plan.kernel
-    runs_alone = plan.recipe or plan.large or not (kernel or isinstance(plan, ViewPlan))
+    runs_alone = plan.recipe or not (kernel or isinstance(plan, ViewPlan))
     if runs_alone or plan.device is not device:
         return None
     numbers = (each for each in operands if type(each) is Number)

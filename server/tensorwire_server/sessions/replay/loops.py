@@ -7,9 +7,11 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
+from tensorwire_server.backends.base import Device
+from tensorwire_server.executor.backlog import Cause
 from tensorwire_server.executor.plans import Plan
-from tensorwire_server.sessions.replay.ahead import Record, Scene, read_ahead
-from tensorwire_server.sessions.replay.stretch import MOST_MISSES, Stretch, outline, peak_alone
+from tensorwire_server.sessions.replay.ahead import Record, Scene, peak_alone, read_ahead
+from tensorwire_server.sessions.replay.stretch import MOST_MISSES, Stretch, outline
 
 # In visits. Making an op part of a stretch costs what many replays of it save on a CPU,
 # and fewer on a GPU. So the first look waits, and later ones get rarer.
@@ -23,10 +25,11 @@ _MOST_KEPT = 20_000  # heads, and ops of outlines and stretches; past it, all ar
 class Head:
     """An op of one plan, from one place in the client's program."""
 
-    __slots__ = ("due", "interval", "seen", "stretches")
+    __slots__ = ("device", "due", "interval", "seen", "stretches")
 
-    def __init__(self, first_look: int) -> None:
-        self.due = self.interval = first_look
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.due = self.interval = FIRST_LOOK[device.kind]
         """Counts down to the next look ahead, with each visit."""
         self.seen: list[Any] = []
         """The outline of what followed it at the last look."""
@@ -51,7 +54,7 @@ class Loops:
     def add(self, plan: Plan, site: int) -> Head:
         """Start counting the visits to a head."""
         self._count(1)
-        return self.heads.setdefault((plan, site), Head(FIRST_LOOK[plan.device.kind]))
+        return self.heads.setdefault((plan, site), Head(plan.device))
 
     def clear(self) -> None:
         """Forget everything, as is needed whenever a plan or a template is forgotten."""
@@ -59,15 +62,15 @@ class Loops:
         self._kept = 0
 
     def replay(
-        self, head: Head, plan: Plan, code: list[int], start: int, room: int
+        self, head: Head, cause: Cause, code: list[int], start: int, room: int
     ) -> Stretch | None:
         """Apply a stretch of at most `room` ops from `start`, if one matches."""
         if head.due <= 0:
             head.due = head.interval
             if start >= self.looked_to:
-                self._look(head, read_ahead(self._scene, code, start, plan.device), start)
+                self._look(head, read_ahead(self._scene, code, start, head.device), start)
         for stretch in head.stretches:
-            if stretch.ops <= room and stretch.apply(self._scene, code, start):
+            if stretch.ops <= room and stretch.apply(self._scene, code, start, cause):
                 stretch.misses = 0
                 return stretch
             stretch.misses += 1

@@ -11,10 +11,12 @@ from operator import neg
 from typing import Any
 
 from tensorwire_api.errors import AllocationError
+from tensorwire_server.executor.backlog import Cause, Load
+from tensorwire_server.executor.flattening import flattened
 from tensorwire_server.executor.grouping import grouped
 from tensorwire_server.executor.launches import Launches, Number, Value, picker
-from tensorwire_server.memory.storage import Failure, Handle, Storage
-from tensorwire_server.sessions.replay.ahead import Name, Record, Scene
+from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.sessions.replay.ahead import Name, Record, Scene, peak_alone
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +86,7 @@ class Stretch:
         self.length, names = pattern.length, pattern.names
         self._device = device = records[0].plan.device
         steps = [record.step for record in records if record.step]
+        self._load = Load(steps)
 
         freed = {name for record in records for name in record.frees}
         used = {word for record in records for word in record.words if type(word) is Name}
@@ -92,7 +95,7 @@ class Stretch:
         self._old, self._new = picker(old), picker(new)
         self._gone = picker([n for n, name in enumerate(names) if name.handle and name in freed])
         inputs = [names[n].value for n in old]
-        self._changed = [inputs.index(step.changes) for step in steps if step.changes]
+        self._written = picker([inputs.index(step.changes) for step in steps if step.changes])
         self._specs = [value.spec for value in inputs]
         live = {n: names[n].value for n in new if names[n] not in freed}
         kept: list[Value] = [*{v.root: None for v in live.values() if v.root not in inputs}]
@@ -105,14 +108,18 @@ class Stretch:
         ]
         lay_out = partial(Launches, device, inputs, pattern.numbers, kept=kept)
         self.launches = lay_out(steps)
+        if device.kind == "cpu" and (flat := flattened(steps, kept)):
+            if (launches := lay_out(flat)).peak <= peak_alone(records):
+                self.launches = launches
+        self._load.size = self.launches.size  # which is less, where results take dead buffers
         self._hits = 0
         self._fused = (
             None if device.kind == "cpu" else lambda: lay_out(grouped(steps, kept, device))
         )
         pattern.names, pattern.numbers = [], []  # whose handles would keep storages
 
-    def apply(self, scene: Scene, code: list[int], start: int) -> bool:
-        """Do what the records at `start` say. If this is false, nothing has changed."""
+    def apply(self, scene: Scene, code: list[int], start: int, cause: Cause) -> bool:
+        """Do what the records at `start` say. If this is false, no tensor has changed."""
         words, tensors, device = code[start : start + self.length], scene.tensors, self._device
         if (ids := self._pattern.ids(words)) is None:
             return False
@@ -120,63 +127,80 @@ class Stretch:
         if not (tensors.keys().isdisjoint(new) and scene.snapshots.keys().isdisjoint(new)):
             return False
         try:
-            handles = [*map(tensors.__getitem__, self._old(ids))]
+            inputs = [*map(tensors.__getitem__, self._old(ids))]
             gone = [*map(tensors.__getitem__, gone_ids := self._gone(ids))]
         except KeyError:
             return False
-        cells = []
-        for handle, spec in zip(handles, self._specs):  # noqa: B905
+        backlog = scene.backlog
+        if backlog.launches:
+            backlog.make_room(self._load)
+        waits = self._load.must_wait or bool(backlog.launches)
+        arrays = []
+        for handle, spec in zip(inputs, self._specs):  # noqa: B905
             storage = handle.storage
-            if handle.spec is not spec or storage.home is not device:
+            if handle.spec is not spec or storage.home is not device or (waits and storage.named):
                 return False
             buffer, offset = storage.buffers[device], handle.offset
-            cells.append(buffer if offset is None else device.view(buffer, spec, offset))
-        cells += *handles, *self._pattern.floats(words)
-        outcome = self._launch(scene, cells)
-        if outcome is None:
+            arrays.append(buffer if offset is None else device.view(buffer, spec, offset))
+        launches = self.launches  # read once, since another thread may replace it
+        cells = launches.cells(arrays, inputs, self._pattern.floats(words))
+        made = self._launch(scene, launches, cells, inputs, cause, waits)
+        if made is None:
             return False
         if self._fused is not None:
             self._hits += 1
             if self._hits >= FUSED_AFTER and _compiling.acquire(blocking=False):
                 threading.Thread(target=self._fuse, name="compile", daemon=True).start()
 
-        roots = [(handle.storage, handle.offset or 0) for handle in handles]
-        if isinstance(outcome, Failure):
-            roots += ((Storage(spec, scene.account), 0) for spec in self._kept)
-            spoilt = [handles[n].storage for n in self._changed]
-            for storage in *spoilt, *(storage for storage, _ in roots[len(handles) :]):
-                storage.mark(outcome)
-        else:
-            for spec, buffer in zip(self._kept, outcome):  # noqa: B905
-                roots.append((Storage(spec, scene.account, buffer), 0))
+        roots = inputs + made
         for number, root, spec, inside in self._live:
-            storage, offset = roots[root]
-            tensors[ids[number]] = Handle(
-                storage, spec, None if inside is None else offset + inside
-            )
+            base = roots[root]
+            offset = None if inside is None else (base.offset or 0) + inside
+            tensors[ids[number]] = Handle(base.storage, spec, offset)
+        for handle in made:
+            handle.storage.refs -= 1
         for id_, handle in zip(gone_ids, gone):  # noqa: B905
             del tensors[id_]
+            if waits and handle.storage.refs == 1:
+                backlog.before_freeing(handle.storage.spec.nbytes)
             handle.storage.drop()
         return True
 
-    def _launch(self, scene: Scene, cells: list[Any]) -> Sequence[Any] | Failure | None:
-        """The kept buffers; None if nothing has changed; or a failure that came after a write."""
-        launches = self.launches  # read once, since another thread may replace it
-        cells += launches.cells
+    def _launch(
+        self,
+        scene: Scene,
+        launches: Launches,
+        cells: list[Any],
+        inputs: list[Handle],
+        cause: Cause,
+        waits: bool,
+    ) -> list[Handle] | None:
+        """A handle to each storage that the stretch keeps; None if nothing has changed."""
+        account, unneeded = scene.account, launches.peak
         try:
-            scene.account.charge(self._device, launches.peak)
+            account.charge(self._device, launches.peak)
         except AllocationError:
             return None
-        unneeded = launches.peak
         try:
-            buffers: Sequence[Any] = launches.run(cells)
+            fill, buffers = launches.for_later(cells) if waits else (None, launches.run(cells))
             unneeded -= self._kept_bytes
         except Exception as exception:  # noqa: BLE001 (stored here, or met by the interpreter)
             self.misses = MOST_MISSES
-            return scene.failure_of(exception) if cells[launches.has_written] else None
+            if not cells[launches.has_written]:
+                return None
+            made = [Handle(Storage(spec, account), spec) for spec in self._kept]
+            scene.fail(exception, cause, [x.storage for x in (*made, *self._written(inputs))])
+            return made
         finally:
-            scene.account.refund(self._device, unneeded)
-        return buffers
+            account.refund(self._device, unneeded)
+        made = [
+            Handle(Storage(spec, account, buffer), spec)
+            for spec, buffer in zip(self._kept, buffers)  # noqa: B905
+        ]
+        if fill is not None:
+            launch = fill, (cells,), made, self._written(inputs)
+            scene.backlog.add(launch, self._load, cause, inputs)
+        return made
 
     def _fuse(self) -> None:
         """Change to launches that give the same bits in fewer kernels. Compiling takes a while."""
@@ -200,21 +224,3 @@ def outline(records: Sequence[Record]) -> list[Any]:
         return word if type(word) is int else None
 
     return [(each.plan, [*map(plain, each.words)], [*map(plain, each.frees)]) for each in records]
-
-
-def peak_alone(records: Sequence[Record]) -> int:
-    """The most extra memory that the records would take at once, were they interpreted."""
-    held = peak = 0
-    names: dict[Value, int] = {}
-    for record in records:
-        if record.step:
-            names |= dict.fromkeys(record.step.results, 0)
-            held += sum(result.spec.nbytes for result in record.step.results)
-            peak = max(peak, held + record.step.kernel.scratch)
-        if record.result and record.result.value.root in names:
-            names[record.result.value.root] += 1
-        for root in (name.value.root for name in record.frees if name.value.root in names):
-            names[root] -= 1
-            held -= 0 if names[root] else root.spec.nbytes
-        held -= record.freed_bytes
-    return peak
