@@ -61,7 +61,10 @@ class Request(NamedTuple):
     """Ends a batch with a question."""
 
     fields: dict[str, Any]
-    """One field of `Batch.request`, or none to ask only that the batch be applied."""
+    """One field of `Batch.request`, or none to ask only that the batch be applied.
+
+    For `read`, a bare id will do, which is quicker.
+    """
     reply: Pending[pb.Reply]
     after: OpRecord | None = None
     """An op that must be the batch's last, whatever other threads append."""
@@ -142,7 +145,10 @@ class Queue:
         count, request, has_work, writes_names = self._as_they_are(batch) or self._one_by_one(batch)
         del self.records[:count]
         if request is not None:
-            batch.MergeFrom(pb.Batch(**request.fields))
+            if type(id_ := request.fields.get("read")) is int:
+                batch.read.id = id_
+            else:
+                batch.MergeFrom(pb.Batch(**request.fields))
         reply = request and request.reply
         return Cut(self._sequence, message.SerializeToString(), reply, has_work, writes_names)
 

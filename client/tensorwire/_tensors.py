@@ -97,7 +97,7 @@ def download(handle: Handle) -> NDArray[Any]:
     spec = handle._spec
     session: Session = spec.device.session
     if spec.nbytes <= limits.INLINE_BYTES.value:
-        return values_of(spec, session._ask(read=pb.Read(id=handle._id)).tensors[0], 0)
+        return values_of(spec, session._ask(read=handle._id).tensors[0], 0)
     snapshot = session._next_id()
     taken = session._send(read=pb.Read(id=handle._id, snapshot=snapshot))
     try:
@@ -114,7 +114,7 @@ def values_of(spec: Tensor, contents: pb.Contents, snapshot: int) -> NDArray[Any
         array = _host_array(spec)
         session._transfer(transfers.download, snapshot, spec.nbytes, array)
     else:
-        array = np.frombuffer(contents.data, spec.dtype).reshape(spec.shape).copy()
+        array = np.ndarray(spec.shape, spec.dtype, contents.data).copy()
     session._downloaded += spec.nbytes
     return array
 
@@ -129,7 +129,7 @@ def _host_array(spec: Tensor) -> NDArray[Any]:
 
 
 def _require_agreement(spec: Tensor, contents: pb.Contents) -> None:
-    if contents.dtype != dtypes.name(spec.dtype) or tuple(contents.shape) != spec.shape:
+    if contents.dtype != dtypes.name(spec.dtype) or contents.shape[:] != [*spec.shape]:
         raise errors.UnknownError(
             "the client inferred {inferred}, the server has {found}; their versions may differ",
             inferred=f"{spec.dtype} {spec.shape}",

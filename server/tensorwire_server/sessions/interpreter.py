@@ -61,28 +61,25 @@ class Interpreter:
 
     def apply(self, batch: pb.Batch) -> None:
         """Define the batch's templates and run its records."""
-        limits.BATCH_WORDS.check(len(batch.code))
-        limits.BATCH_OPS.check(len(batch.constants))
-        limits.TEMPLATES.check(len(batch.templates))
-        limits.TEMPLATE_BYTES.check(sum(each.ByteSize() for each in batch.templates))
-        if batch.forget_templates:
-            self._templates.clear()
-            self._template_bytes = 0
-            self._loops.clear()
-        for message in batch.templates:
-            self._define(Template(message))
+        code, constants = batch.code, batch.constants
+        limits.BATCH_WORDS.check(len(code))
+        limits.BATCH_OPS.check(len(constants))
+        if batch.templates or batch.forget_templates:
+            self._define_all(batch)
         self._account.drop_spares(room=SPARES)
         self._loops.looked_to = 0
         try:
-            self._run(batch.code[:], iter(batch.constants))
+            self._run(code[:], iter(constants))
             self._flush()
-        except StopIteration:
-            raise errors.InvalidValueError(
-                "batch {sequence} ends in the middle of a record", sequence=batch.sequence
-            ) from None
-        finally:
+        except BaseException as error:
             self._chain.abandon()
             self._backlog.flush()
+            if isinstance(error, StopIteration):
+                raise errors.InvalidValueError(
+                    "batch {sequence} ends in the middle of a record", sequence=batch.sequence
+                ) from None
+            raise
+        finally:
             self._account.drop_spares(room=0)
             self._recount()
 
@@ -125,6 +122,16 @@ class Interpreter:
         count = len(self.tensors) + len(self.snapshots)
         self._account.tensors += count - self._counted
         self._counted = count
+
+    def _define_all(self, batch: pb.Batch) -> None:
+        limits.TEMPLATES.check(len(batch.templates))
+        limits.TEMPLATE_BYTES.check(sum(each.ByteSize() for each in batch.templates))
+        if batch.forget_templates:
+            self._templates.clear()
+            self._template_bytes = 0
+            self._loops.clear()
+        for message in batch.templates:
+            self._define(Template(message))
 
     def _define(self, template: Template) -> None:
         old = self._templates.get(template.message.id)

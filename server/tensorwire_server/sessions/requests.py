@@ -20,12 +20,12 @@ class Requests:
     ) -> None:
         self._engine, self._identity, self._state, self._session = engine, identity, state, session
 
-    def answer(self, batch: pb.Batch) -> pb.Reply:
-        """The reply to a batch whose records have been applied."""
-        reply = pb.Reply(sequence=batch.sequence)
+    def answer(self, batch: pb.Batch, reply: pb.Reply) -> None:
+        """Fill in the reply to a batch whose records have been applied."""
+        reply.sequence = batch.sequence
         kind = batch.WhichOneof("request")
         if kind is None:
-            return reply
+            return
         bound = self._new_ids(batch, kind)
         try:
             getattr(self, f"_{kind}")(getattr(batch, kind), reply)
@@ -42,7 +42,6 @@ class Requests:
             for id_ in bound:
                 if id_ not in self._state.snapshots:
                     self._state.tensors[id_] = self._state.failed(failure)
-        return reply
 
     def _new_ids(self, batch: pb.Batch, kind: str) -> list[int]:
         """The ids that the request binds, whether or not it fails."""

@@ -77,14 +77,14 @@ class Session:
                 self._require_open()
                 self._state.apply(batch)
                 self._require_open()
-                reply = self._requests.answer(batch)
+                self._requests.answer(batch, (response := pb.SessionResponse()).reply)
                 self._applied += 1
             finally:
                 self._count(began)
                 self.running = False
                 if self.closed:
                     self._state.clear()
-        return pb.SessionResponse(reply=reply).SerializeToString()
+        return response.SerializeToString()
 
     def _count(self, began: float) -> None:
         self.active_at = time.monotonic()
