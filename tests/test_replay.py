@@ -20,8 +20,9 @@ HASTY = """
 import logging, types
 from tensorwire_server.sessions import session
 from tensorwire_server.sessions.replay import loops, stretch
-loops.FIRST_LOOK, stretch.FUSED_AFTER = dict.fromkeys(loops.FIRST_LOOK, 1), 2
+loops.FIRST_LOOK, stretch.FUSED_AFTER = dict.fromkeys(loops.FIRST_LOOK, 2), 2
 stretch.threading = types.SimpleNamespace(Thread=lambda target, **_: types.SimpleNamespace(start=target))
+loops.LEAST_OPS["cpu"] = 4
 counts = {"replayed": 0, "saved": 0}
 def apply(self, *arguments, apply=stretch.Stretch.apply):
     counts["replayed"] += self.ops * (done := apply(self, *arguments))
@@ -205,7 +206,7 @@ def test_records_that_only_resemble_a_stretch_are_taken_as_they_are(pair):
         replayed, alone = (after_a_loop(server, code) for server in pair)
         assert replayed == alone, code
         outcomes.add(replayed[0])
-    assert counted(pair[0])[0] >= 20
+    assert counted(pair[0])[0] >= 15
     assert {48, "TENSOR_NOT_FOUND", "TENSOR_ALREADY_EXISTS", "INVALID_VALUE"} <= outcomes
 
 

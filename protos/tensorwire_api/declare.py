@@ -18,7 +18,7 @@ from tensorwire_api.spec import Scalar, Tensor, Unsized, View, Write, extent
 OPS: dict[str, Op] = {}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """An op with checked arguments, and what it will give."""
 
@@ -95,7 +95,7 @@ class Op:
         self.signature = Signature(name, declaration)
         self._declaration = declaration
         self._with_tensors = [
-            p
+            (p.name, p.type.reads and p.role is not Role.WRITTEN)
             for p in self.signature.parameters.values()
             if p.role in (Role.TENSOR, Role.OPERAND, Role.WRITTEN, Role.INDEX)
         ]
@@ -116,19 +116,20 @@ class Op:
             raise errors.in_op(error, self.name) from None
 
     def _infer(self, bound: dict[str, Any]) -> Call:
-        found = [(p, t) for p in self._with_tensors for t in tensors_in(bound[p.name])]
-        operands = tuple(t for _, t in found)
-        reads = tuple(
-            t
-            for p, t in found
-            if p.type.reads and p.role is not Role.WRITTEN and not isinstance(t, Scalar)
-        )
+        operands: tuple[Tensor, ...] = ()
+        reads: tuple[Tensor, ...] = ()
+        for name, is_read in self._with_tensors:
+            value = bound[name]
+            found = (value,) if isinstance(value, Tensor) else (*tensors_in(value),)
+            operands += found
+            if is_read:
+                reads += tuple([each for each in found if type(each) is not Scalar])
         device = _common_device(operands)
-        if reads and bound.get("device") not in (None, str(device)):
+        if reads and bound.get("device") is not None and bound["device"] != str(device):
             raise _on_two_devices(device, bound["device"])
-        values = list(bound.items())
-        count = len(self.signature.positional)
-        given = self._declaration(*(value for _, value in values[:count]), **dict(values[count:]))
+        settings = bound.copy()
+        leading = [settings.pop(each.name) for each in self.signature.positional]
+        given = self._declaration(*leading, **settings)
         if isinstance(given, Write):
             return Call(self, bound, operands, reads, (), given, True, device)
         single = isinstance(given, Tensor)
@@ -145,9 +146,10 @@ def _fresh(result: Tensor) -> Tensor:
 
 
 def _common_device(operands: tuple[Tensor, ...]) -> Any:
-    devices = list(dict.fromkeys(t.device for t in operands if not isinstance(t, Scalar)))
-    if len(devices) > 1:
-        raise _on_two_devices(devices[0], devices[1])
+    devices = [each.device for each in operands if type(each) is not Scalar]
+    for other in devices:
+        if other is not devices[0] and other != devices[0]:
+            raise _on_two_devices(devices[0], other)
     return devices[0] if devices else None
 
 

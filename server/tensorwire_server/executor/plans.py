@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from tensorwire_api.declare import Call
-from tensorwire_api.ops import linalg, reductions
+from tensorwire_api.ops import linalg, reductions, searching
 from tensorwire_api.spec import Interner, Tensor, View
 from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.fusion.recipes import Recipe, recipe_for
@@ -17,7 +17,10 @@ from tensorwire_server.memory.copies import Copies
 from tensorwire_server.memory.storage import Handle
 from tensorwire_server.memory.turns import Turns
 
-_NEVER_FAIL = linalg.matmul, reductions.sum_, reductions.mean, reductions.max_, reductions.min_
+_NEVER_FAIL = (
+    *(linalg.matmul, searching.argmax, searching.argmin),
+    *(reductions.sum_, reductions.mean, reductions.max_, reductions.min_),
+)
 
 
 class Context(NamedTuple):

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from tensorwire_api.declare import Call
-from tensorwire_api.ops import linalg, reductions
+from tensorwire_api.ops import linalg, reductions, searching
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.kernels.matrices import is_plain_product
 from tensorwire_server.kernels.registry import BINDERS, Bound, filling
@@ -46,7 +46,21 @@ def _bind_reduction(reduce: Compute, call: Call, xp: Namespace) -> Bound:
     return filling(mean if call.op is reductions.mean else total, call, xp)
 
 
+def _bind_position(find: Compute, call: Call, xp: Namespace) -> Bound:
+    x, axis, keepdims = call.arguments.values()
+    if x.dtype.char not in "fd" or not x.size:
+        return BINDERS[call.op, None](call, xp)
+
+    def position(values: NDArray, out: NDArray) -> NDArray:
+        find(values, axis, out, keepdims=keepdims)
+        return out
+
+    return filling(position, call, xp)
+
+
 BINDERS[linalg.matmul, "cpu"] = _bind_matmul
+BINDERS[searching.argmax, "cpu"] = partial(_bind_position, np.ndarray.argmax)
+BINDERS[searching.argmin, "cpu"] = partial(_bind_position, np.ndarray.argmin)
 for _op, _ufunc in (
     (reductions.sum_, np.add),
     (reductions.mean, np.add),

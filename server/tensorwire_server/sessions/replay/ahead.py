@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -70,7 +70,9 @@ class _Names(dict[int, Name]):
         return self.setdefault(id_, Name(Value(handle.spec, is_input=True), handle))
 
 
-def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> list[Record]:
+def read_ahead(
+    scene: Scene, code: list[int], start: int, device: Device, admits: Callable[[Plan, int], bool]
+) -> list[Record]:
     """The records from `start` whose plans are known and can run together on the device."""
     names, words = _Names(scene.tensors), iter(code[start : start + _MOST_WORDS])
     records: list[Record] = []
@@ -90,7 +92,7 @@ def read_ahead(scene: Scene, code: list[int], start: int, device: Device) -> lis
                         records[-1].freed_bytes += storage.spec.nbytes * len(storage.buffers)
                 continue
             record = _read_op(scene, word, words, names, device)
-            if record is None or len(records) == _MOST_OPS:
+            if record is None or len(records) == _MOST_OPS or not admits(record.plan, record.site):
                 break
             first = records[0] if len(records) >= _ENOUGH_OPS else None
             if first and (record.plan, record.site) == (first.plan, first.site):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -14,10 +15,11 @@ from tensorwire_server.sessions.replay.ahead import Record, Scene, peak_alone, r
 from tensorwire_server.sessions.replay.stretch import MOST_MISSES, Stretch, outline
 
 # In visits. Making an op part of a stretch costs what many replays of it save on a CPU,
-# and fewer on a GPU. So the first look waits, and later ones get rarer.
-FIRST_LOOK = {"cpu": 24, "cuda": 8}
+# and fewer on a GPU. So the first look waits for twice this, and later ones get rarer.
+FIRST_LOOK = {"cpu": 16, "cuda": 8}
 _RAREST_LOOK, _A_MISS = 8192, 8
-_LEAST_OPS = 4
+LEAST_OPS = {"cpu": 8, "cuda": 4}  # a replay has its own cost, which fewer would not repay
+_LONG = 24
 _MOST_STRETCHES = 3  # for one head
 _MOST_KEPT = 20_000  # heads, and ops of outlines and stretches; past it, all are forgotten
 
@@ -25,10 +27,12 @@ _MOST_KEPT = 20_000  # heads, and ops of outlines and stretches; past it, all ar
 class Head:
     """An op of one plan, from one place in the client's program."""
 
-    __slots__ = ("device", "due", "interval", "seen", "stretches")
+    __slots__ = ("device", "due", "elders", "interval", "number", "seen", "stretches")
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, device: Device, number: int) -> None:
+        self.device, self.number = device, number
+        self.elders = 0
+        """How many heads there were when it was last due. Later ones may be passing through."""
         self.due = self.interval = FIRST_LOOK[device.kind]
         """Counts down to the next look ahead, with each visit."""
         self.seen: list[Any] = []
@@ -54,7 +58,7 @@ class Loops:
     def add(self, plan: Plan, site: int) -> Head:
         """Start counting the visits to a head."""
         self._count(1)
-        return self.heads.setdefault((plan, site), Head(plan.device))
+        return self.heads.setdefault((plan, site), Head(plan.device, len(self.heads)))
 
     def clear(self) -> None:
         """Forget everything, as is needed whenever a plan or a template is forgotten."""
@@ -67,8 +71,10 @@ class Loops:
         """Apply a stretch of at most `room` ops from `start`, if one matches."""
         if head.due <= 0:
             head.due = head.interval
-            if start >= self.looked_to:
-                self._look(head, read_ahead(self._scene, code, start, head.device), start)
+            if head.elders and start >= self.looked_to:
+                admits = partial(self._admits, head)
+                self._look(head, read_ahead(self._scene, code, start, head.device, admits), start)
+            head.elders = len(self.heads)
         for stretch in head.stretches:
             if stretch.ops <= room and stretch.apply(self._scene, code, start, cause):
                 stretch.misses = 0
@@ -80,16 +86,24 @@ class Loops:
         head.due -= _A_MISS * bool(head.stretches)
         return None
 
-    def _look(self, head: Head, records: list[Record], start: int) -> None:
-        """Keep the part of what follows that has followed before.
+    def _admits(self, head: Head, plan: Plan, site: int) -> bool:
+        """Whether to read on through an op.
 
-        That may be all of it that repeats: a slice that grows with each round ends a stretch.
+        Not if it is new, as one on a slice that grows with each round always is. And not if a long
+        stretch starts there already, since making that again would save little.
         """
+        other = self.heads.get((plan, site))
+        if other is None or other.number >= head.elders:
+            return False
+        return other is head or not any(each.ops >= _LONG for each in other.stretches)
+
+    def _look(self, head: Head, records: list[Record], start: int) -> None:
+        """Keep what follows; after the first look, only the part that has followed before."""
         before, seen = head.size, outline(records)
         kept = head.stretches.copy()
         shared = {
             sum(takewhile(bool, map(eq, seen, earlier)))
-            for earlier in (head.seen, *(each.outline for each in kept))
+            for earlier in (head.seen or seen, *(each.outline for each in kept))
         }
         for length in shared:
             if not any(each.outline == seen[:length] for each in kept):
@@ -98,8 +112,7 @@ class Loops:
                     kept.append(stretch)
         kept.sort(key=lambda each: each.misses)
         head.stretches = sorted(kept[:_MOST_STRETCHES], key=lambda each: -each.ops)
-        if head.seen:
-            head.due = head.interval = min(4 * head.interval, _RAREST_LOOK)
+        head.due = head.interval = min(4 * head.interval, _RAREST_LOOK)
         head.seen = seen
         self.looked_to = start + sum(len(each.words) + len(each.frees) for each in records)
         self._count(head.size - before)
@@ -112,7 +125,7 @@ class Loops:
 
 def _stretch_of(records: Sequence[Record]) -> Stretch | None:
     """A stretch frees its inputs only at its end. If that takes more memory, it ends sooner."""
-    if len(records) < _LEAST_OPS:
+    if not records or len(records) < LEAST_OPS[records[0].plan.device.kind]:
         return None
     stretch = Stretch(records)
     if stretch.launches.peak <= peak_alone(records):

@@ -7,7 +7,7 @@ import struct
 import threading
 from collections.abc import Sequence
 from functools import partial
-from operator import neg
+from operator import add, neg
 from typing import Any
 
 from tensorwire_api.errors import AllocationError
@@ -64,7 +64,7 @@ class Pattern:
         ids = [*self._first(words), *map(neg, self._only_freed(words))]
         if (
             self._uses(words) != self._used(ids)
-            or [*map(neg, self._frees(words))] != [*self._freed(ids)]
+            or any(map(add, self._frees(words), self._freed(ids)))
             or len(set(ids)) < len(ids)
             or min(ids) <= 0
         ):
