@@ -15,7 +15,7 @@ from tensorwire_api import dtypes
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
 from test_fusion import COLUMNS, ROWS, RandomProgram, assert_same_bits, observed
-from test_replay import counted, with_and_without
+from test_replay import RandomLoop, compare_random_loops, counted, with_and_without
 
 # Ops on more than 200 elements are large, and the length of each backlog goes to the log. `cosh`
 # runs out of memory on negative numbers, `sinh` waits for a file, and new buffers hold rubbish.
@@ -30,6 +30,10 @@ def flush(self, flush=backlog.Backlog.flush):
     if self.launches:
         logging.warning("backlog of %s", len(self.launches))
     flush(self)
+def add(self, *arguments, add=backlog.Backlog.add):
+    logging.warning("a stretch waits")
+    add(self, *arguments)
+backlog.Backlog.add = add
 def empty(self, spec, empty=CpuDevice.empty):
     (buffer := empty(self, spec)).fill(77)
     return buffer
@@ -99,7 +103,8 @@ class RandomModel(RandomProgram):
             case "product":
                 self.live.append(self.tensor() @ self.weights)
             case "reduce":
-                rows[number] = pick([tw.sum, tw.mean, tw.max])(self.tensor() * 0.5, axis=0)
+                reduce = pick([tw.sum, tw.mean, tw.max, tw.argmax])
+                rows[number] = reduce(self.tensor() * 0.5, axis=0) / 2
             case "small":
                 rows[number] = tw.tanh(pick(rows) * 2) - pick(rows)
             case "out":
@@ -144,6 +149,22 @@ def test_random_models_give_the_same_bits_and_errors_in_no_more_memory(pair, gat
     assert sum(lengths) > 20 * len(seeds)
     assert max(lengths) >= 10
     assert 0 < injected < len(seeds)
+
+
+class RandomLayers(RandomLoop, RandomModel):
+    """A model's steps in a loop. No kernel fails, since a stretch that waits fails as a whole."""
+
+    def __init__(self, seed, breaks):
+        super().__init__(seed, breaks)
+        self.negative = -self.negative
+
+
+@pytest.mark.parametrize("first", [0, pytest.param(12, marks=pytest.mark.slow)])
+def test_random_layers_give_the_same_bits_and_errors_from_stretches_that_wait(pair, gate, first):
+    seeds = range(first, 12 + 5 * first)
+    (gate / "no spares").touch()
+    compare_random_loops(pair, seeds, RandomLayers)
+    assert pair[0].news().count("a stretch waits") > 10 * len(seeds)
 
 
 ONES, NEGATE, SINH, COSH, ADD, ADD_INTO, SMALL, HUGE, CLEAR, SUM = range(1, 11)
@@ -319,3 +340,46 @@ def test_a_failure_after_a_write_in_a_stretch_marks_it_and_does_not_write_twice(
         assert [read(stream, id_) for id_ in (2, 3, 4)] == [-2, 10, 1]
         assert "uninitialized" in read(stream, 92)
     assert counted(pair[0])[0] >= 8
+
+
+def layer(x, source):
+    """Four small ops: tensor 3 counts the rounds, and `x + 1` is the `cosh` of `source`."""
+    return [ADD_INTO, 7, 3, 2, 3, NEGATE, 8, 2, x, COSH, 9, source, x + 1, ADD, 10, x, 2, x + 2]
+
+
+@contextlib.contextmanager
+def with_a_layer_learnt(server):
+    """Tensor 3 is then 9."""
+    with with_ones(server) as stream:
+        stream.batch(code=[SMALL, 0, 4])
+        for x in range(10, 90, 10):
+            stream.batch(code=layer(x, 4))
+        server.news()
+        yield stream
+
+
+@pytest.mark.parametrize(
+    ("source", "count"),
+    [([NEGATE, 0, 2, 6], 10), ([NEGATE, 0, 2, 7, COSH, 0, 7, 6], 9)],
+    ids=["its own", "inherited"],
+)
+def test_a_failure_of_a_stretch_that_waits_marks_all_of_it_and_no_more(pair, source, count):
+    with with_a_layer_learnt(pair[0]) as stream:
+        after = [ADD, 0, 90, 2, 93, ADD, 0, 2, 2, 94]
+        stream.batch(code=[NEGATE, 0, 1, 5, *source, *layer(90, 6), *after])
+        assert pair[0].news().count("a stretch waits") == 1
+        assert all("injected" in read(stream, id_) for id_ in (3, 90, 91, 92, 93))
+        stream.batch(code=[CLEAR, 0, 3, CLEAR, 0, 92])
+        assert [read(stream, id_) for id_ in (3, 5, 94)] == [count, -1, 2]
+        assert "uninitialized" in read(stream, 92)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_stretch_waits_unless_another_session_could_see_its_tensors(pair, named):
+    with with_a_layer_learnt(pair[0]) as stream:
+        if named:
+            stream.batch(publish=pb.Publish(id=3, name="count"))
+            pair[0].call("DeleteTensor", name="count")
+        stream.batch(code=[NEGATE, 0, 1, 5, *layer(90, 4)])
+        assert ("a stretch waits" in pair[0].news()) != named
+        assert [read(stream, id_) for id_ in (3, 90, 91, 92)] == [10, -1, np.cosh(1), 0]

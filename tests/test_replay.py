@@ -13,7 +13,7 @@ from harness import Server, cpus, on_the_double
 from raw import TENSOR, RawSession, integer, template
 from tensorwire_api.templates import float_to_word
 from tensorwire_api.v1 import session_pb2 as pb
-from test_fusion import OBSERVED, RandomProgram, agreeing, observed
+from test_fusion import COLUMNS, OBSERVED, ROWS, RandomProgram, agreeing, observed
 
 # Replays start at once, a GPU's kernels are compiled in line, and both are counted in the log.
 HASTY = """
@@ -41,7 +41,17 @@ def close(self, close=session.Session.close):
     counts.update(replayed=0, saved=0)
     close(self)
 stretch.Stretch.apply, stretch.grouped, session.Session.close = apply, grouped, close
+def flattened(*arguments, flattened=stretch.flattened):
+    return (steps := flattened(*arguments)) and Flat(steps)
+class Flat(list): ...
+def Launches(device, inputs, numbers, steps, kept, Launches=stretch.Launches):
+    made = Launches(device, inputs, numbers, steps, kept)
+    if type(steps) is Flat:
+        made.run = lambda cells, run=made.run: logging.warning("a flat stretch") or run(cells)
+    return made
+stretch.flattened, stretch.Launches = flattened, Launches
 """  # noqa: E501
+BINARY = ["add", "subtract", "multiply", "divide", "maximum", "pow", "atan2"]
 
 
 def counted(server):
@@ -101,10 +111,10 @@ class RandomLoop(RandomProgram):
         return self.everything()
 
 
-def compare_random_loops(pair, seeds):
+def compare_random_loops(pair, seeds, kind=RandomLoop):
     totals = np.zeros(2, int)
     for seed in seeds:
-        with agreeing(pair, RandomLoop, seed):
+        with agreeing(pair, kind, seed):
             assert observed(pair[0])[0] <= observed(pair[1])[0]
             assert counted(pair[1]) == (0, 0)
         totals += counted(pair[0])
@@ -124,6 +134,50 @@ def test_random_loops_give_the_same_bits_in_fewer_launches_on_a_gpu(pytestconfig
     prelude = "" if real else on_the_double()
     with with_and_without("--device", "cuda:0,cpu:1", prelude=prelude) as servers:
         assert compare_random_loops(servers, range(4 if real else 1))[1] > 0
+
+
+class RandomStencil(RandomLoop):
+    """Its views are windows of grids only a little wider, and hold what the gaps may hold."""
+
+    def __init__(self, seed, breaks):
+        super().__init__(seed, breaks)
+        self.kinds = [np.dtype("float32"), np.dtype("float64")] * 3 + [np.dtype("int32")]
+        self.made = {}
+        self.bases = [RandomProgram.upload(self, (ROWS + 2, COLUMNS + 2)) for _ in range(2)]
+
+    def view(self):
+        row, column = (self.rng.randrange(3) for _ in "rc")
+        return self.rng.choice(self.bases)[row : row + ROWS, column : column + COLUMNS]
+
+    def step(self):
+        total, pick = self.view(), self.rng.choice
+        for _ in range(self.rng.randrange(4)):
+            other = pick([self.view, self.view, self.view, self.operand])()
+            total = getattr(tw, pick(BINARY))(*pick([(total, other), (other, total)]))
+            total = pick([total, total, tw.tanh(total), total.astype(pick(self.kinds))])
+        match pick(["set", "add", "keep", "view", "sum", "write", "other"]):
+            case "set":
+                self.view()[...] = total
+            case "add":
+                tw.add(window := self.view(), total, out=window)
+            case "keep":
+                self.live.append(total)
+            case "view":
+                self.live.append(total[::-1] + total)
+            case "sum":
+                self.seen.append(tw.sum(total, axis=0))
+            case "write":
+                (total := total * 2)[1] = 0
+                self.view()[...] = total - 1
+            case "other":
+                super().step()
+
+
+def test_random_stencils_give_the_same_bits_when_their_windows_are_flattened(pair):
+    seeds = range(20)
+    pair[0].news()
+    compare_random_loops(pair, seeds, RandomStencil)
+    assert pair[0].news().count("a flat stretch") > 10 * len(seeds)
 
 
 def test_heat_steps_are_replayed(pair):
