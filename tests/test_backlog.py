@@ -106,7 +106,7 @@ class RandomModel(RandomProgram):
                 reduce = pick([tw.sum, tw.mean, tw.max, tw.argmax])
                 rows[number] = reduce(self.tensor() * 0.5, axis=0) / 2
             case "small":
-                rows[number] = tw.tanh(pick(rows) * 2) - pick(rows)
+                rows[number] = pick([tw.tanh, tw.tanh, tw.sort])(pick(rows) * 2) - pick(rows)
             case "out":
                 part = pick([..., np.s_[1:], np.s_[::-1]])
                 tw.add(pick(rows)[part], 1, out=rows[number][part])
@@ -133,10 +133,13 @@ def test_random_models_give_the_same_bits_and_errors_in_no_more_memory(pair, gat
     for seed in seeds:
         if bare := seed >= seeds[len(seeds) // 2]:
             (gate / "no spares").touch()
+        before = pair[0].log.count("a stretch waits")
         put_off, alone = (run_model(server, seed, number) for number, server in enumerate(pair))
+        spreads = pair[0].log.count("a stretch waits") > before  # it fails as a whole
         try:
             for one, other in zip(put_off, alone, strict=True):
-                assert_same_bits(one, other, through_complex=False)
+                if not (spreads and type(one) is str and "injected" in one):
+                    assert_same_bits(one, other, through_complex=False)
             assert [server.memory_used() for server in pair] == [0, 0]
             if any("injected" in each for each in alone if type(each) is str):
                 injected += 1  # and results that were never made had their buffers for a while
@@ -167,7 +170,7 @@ def test_random_layers_give_the_same_bits_and_errors_from_stretches_that_wait(pa
     assert pair[0].news().count("a stretch waits") > 10 * len(seeds)
 
 
-ONES, NEGATE, SINH, COSH, ADD, ADD_INTO, SMALL, HUGE, CLEAR, SUM = range(1, 11)
+ONES, NEGATE, SINH, COSH, ADD, ADD_INTO, SMALL, HUGE, CLEAR, SUM, SORT = range(1, 12)
 TEMPLATES = [
     template(ONES, "ones", shape=integer(300)),
     template(SMALL, "ones", shape=integer(4)),
@@ -179,6 +182,7 @@ TEMPLATES = [
     template(ADD_INTO, "add", 0, x1=TENSOR, x2=TENSOR, out=TENSOR),
     template(CLEAR, "clear_error", 0, x=TENSOR),
     template(SUM, "sum", x=TENSOR),
+    template(SORT, "sort", x=TENSOR),
 ]
 
 
@@ -342,18 +346,20 @@ def test_a_failure_after_a_write_in_a_stretch_marks_it_and_does_not_write_twice(
     assert counted(pair[0])[0] >= 8
 
 
-def layer(x, source):
-    """Four small ops: tensor 3 counts the rounds, and `x + 1` is the `cosh` of `source`."""
-    return [ADD_INTO, 7, 3, 2, 3, NEGATE, 8, 2, x, COSH, 9, source, x + 1, ADD, 10, x, 2, x + 2]
+def layer(x, source, op=COSH):
+    """Four small ops: tensor 3 counts the rounds, and `x + 1` is `op` of `source`."""
+    count, rest = [ADD_INTO, 7, 3, 2, 3], [NEGATE, 8, 2, x, ADD, 9, x, 2, x + 2]
+    applied = [op, 10, source, x + 1]
+    return count + rest + applied if op == COSH else applied + rest + count  # a sort may fail
 
 
 @contextlib.contextmanager
-def with_a_layer_learnt(server):
+def with_a_layer_learnt(server, op=COSH):
     """Tensor 3 is then 9."""
     with with_ones(server) as stream:
         stream.batch(code=[SMALL, 0, 4])
         for x in range(10, 90, 10):
-            stream.batch(code=layer(x, 4))
+            stream.batch(code=layer(x, 4, op))
         server.news()
         yield stream
 
@@ -383,3 +389,11 @@ def test_a_stretch_waits_unless_another_session_could_see_its_tensors(pair, name
         stream.batch(code=[NEGATE, 0, 1, 5, *layer(90, 4)])
         assert ("a stretch waits" in pair[0].news()) != named
         assert [read(stream, id_) for id_ in (3, 90, 91, 92)] == [10, -1, np.cosh(1), 0]
+
+
+def test_a_stretch_that_cannot_wait_runs_after_the_backlog(pair):
+    with with_a_layer_learnt(pair[0], SORT) as stream:
+        stream.batch(code=[NEGATE, 0, 1, 5, ADD, 0, 2, 2, 6, *layer(90, 6, SORT)])
+        assert [read(stream, id_) for id_ in (3, 91)] == [10, 2]
+    assert backlogs(pair[0]) == [2]
+    assert counted(pair[0])[0] >= 16

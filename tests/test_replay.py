@@ -144,6 +144,8 @@ class RandomStencil(RandomLoop):
         self.kinds = [np.dtype("float32"), np.dtype("float64")] * 3 + [np.dtype("int32")]
         self.made = {}
         self.bases = [RandomProgram.upload(self, (ROWS + 2, COLUMNS + 2)) for _ in range(2)]
+        if seed % 2:  # or every sum is NaN
+            self.bases = [tw.where(tw.isfinite(each), each, 1) for each in self.bases]
 
     def view(self):
         row, column = (self.rng.randrange(3) for _ in "rc")
@@ -165,9 +167,9 @@ class RandomStencil(RandomLoop):
             case "view":
                 self.live.append(total[::-1] + total)
             case "sum":
-                self.seen.append(tw.sum(total, axis=0))
+                self.seen.append(tw.sum(tw.tanh(total), axis=pick([0, None])))
             case "write":
-                (total := total * 2)[1] = 0
+                (total := total * 2)[pick([1, ...])] = pick([0, self.view()[0]])
                 self.view()[...] = total - 1
             case "other":
                 super().step()
