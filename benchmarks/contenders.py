@@ -24,6 +24,7 @@ class Ours:
 
     def __init__(self, address):
         self._session = tw.connect(address)
+        self.address = address
         self.close = self._session.close
 
     def make_default(self):

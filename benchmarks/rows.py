@@ -17,7 +17,7 @@ from contenders import (
     TENSORWIRE,
     UNFUSED,
 )
-from trials import BULK_MIB, adds, compute, tokens, transfer
+from trials import BULK_MIB, adds, compute, first_tokens, tokens, transfer
 
 # isort: split
 import heat  # `trials` has put the examples on the path
@@ -71,8 +71,8 @@ def _expression(key, title, work, *arrays, moving=False):
 
 
 def _transfer(direction):
-    ratios = Ratio(FLIGHT, speed=0.8), Ratio(FLIGHT, speed=1.8, ours=SHARED)
-    names, title = (TENSORWIRE, SHARED, FLIGHT, RPYC, DASK), f"{BULK_MIB} MiB {direction}"
+    ratios = Ratio(FLIGHT, speed=0.8), Ratio(FLIGHT, speed=1.8, ours=SHARED), Ratio(GRPCIO)
+    names, title = (TENSORWIRE, SHARED, FLIGHT, GRPCIO, RPYC, DASK), f"{BULK_MIB} MiB {direction}"
     return Row(direction, title, "MiB/s", transfer(direction), names, ratios)
 
 
@@ -115,6 +115,7 @@ ROWS = [
     Row("heat", "heat step, 4096 x 4096", "ms", _heat(4096, 3), ratios=(Ratio(NUMPY, speed=2),)),
     _SMALL_HEAT,
     _GPT2,
+    Row("gpt2-first", "distilgpt2, a token of a session's first text", "ms", first_tokens),
     _CHAIN,
     _READ,
     _transfer("up"),

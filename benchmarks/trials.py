@@ -4,6 +4,7 @@ Each trial is a generator, which takes a contender's name and client, prepares, 
 does the work once, checks the result, and yields the seconds that one unit of the work took.
 """
 
+import contextlib
 import functools
 import sys
 from time import perf_counter
@@ -11,7 +12,7 @@ from time import perf_counter
 import numpy as np
 
 import tensorwire as tw
-from contenders import GRPCIO, NUMPY
+from contenders import GRPCIO, NUMPY, Ours
 from processes import HERE
 
 sys.path.append(str(HERE.parent / "examples"))
@@ -27,6 +28,11 @@ def _namespace(client):
         return np
     client.make_default()
     return tw
+
+
+def _touch_free_memory(size):
+    """A virtual machine hands free pages back to its host, and whoever next touches them pays."""
+    np.ones(size, np.uint8)
 
 
 def compute(work, inputs, units=1, moving=False):
@@ -46,6 +52,7 @@ def compute(work, inputs, units=1, moving=False):
         arrays = [each.copy() if moving or xp is np else tw.asarray(each) for each in hosts]
         if xp is tw:
             tw.synchronize()
+        _touch_free_memory(6 * expected.nbytes)
         start = perf_counter()
         result = work(xp, *(map(xp.asarray, arrays) if moving else arrays))
         if moving:
@@ -79,6 +86,8 @@ def _language_model():
 def tokens(name, client):
     weights, prompt, expected = _language_model()
     model = gpt2.Model(_namespace(client), weights)
+    if client:
+        tw.synchronize()
     while True:
         _namespace(client)
         start = perf_counter()
@@ -86,6 +95,16 @@ def tokens(name, client):
         seconds = perf_counter() - start
         assert generated == expected
         yield seconds / TOKENS
+
+
+def first_tokens(name, client):
+    """The same in a new session each round, which has planned and learnt nothing yet."""
+    while True:
+        with (
+            contextlib.closing(Ours(client.address)) if client else contextlib.nullcontext() as new
+        ):
+            seconds = next(tokens(name, new))
+        yield seconds
 
 
 def adds(counts, reads):
@@ -126,6 +145,7 @@ def transfer(direction):
 
     def once(client):
         host = np.arange(BULK_MIB * 2**17, dtype=np.float64)
+        _touch_free_memory(4 * host.nbytes)
         start = perf_counter()
         handle = client.upload(host)
         uploaded = perf_counter()
