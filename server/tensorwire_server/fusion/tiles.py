@@ -16,13 +16,15 @@ import numpy as np
 
 from tensorwire_api.chunks import blocks
 from tensorwire_api.dtypes import DType, Number
-from tensorwire_api.limits import KIB
+from tensorwire_api.limits import MIB
 from tensorwire_server.backends.base import Compute, NDArray
 from tensorwire_server.fusion.program import Program, Runner
 
-_TILE_BYTES = 256 * KIB  # of the widest value; a smaller tile is mostly handing over the GIL
+# Of the widest value. Threads hand over the GIL at each call, so a tile is cut smaller, down to a
+# quarter, only to give every thread one, or to bound the registers of a program that has many.
+_TILE_BYTES, _FULL_REGISTERS = MIB, 4
 _BUFFER_ITEMS = 1024  # NumPy copies strided rows that are shorter than its buffer, by default 8192
-_TILES_A_TURN = 16  # so that two threads seldom fault on one huge page
+_TILES_A_TURN = 4  # so that two threads seldom fault on one huge page
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _HELPERS = min(_CORES, 8) - 1  # more would only queue for the GIL
 _pool = ThreadPoolExecutor(max(_HELPERS, 1), "tile")
@@ -77,16 +79,18 @@ class _Tiled:
         widest = max(
             each.itemsize for each in (*program.arrays, *(s.operation.gives for s in program.steps))
         )
-        self._tile = _TILE_BYTES // widest
+        self._least = _TILE_BYTES // widest // 4
+        self._most = 4 * self._least * _FULL_REGISTERS // max(len(self._registers), _FULL_REGISTERS)
 
     def __call__(
         self, arrays: Sequence[NDArray], scalars: Sequence[Number], outputs: Sequence[NDArray]
     ) -> None:
         wholes = _merge_axes([*arrays, *outputs])
-        tiles = list(blocks(wholes[0].shape, 1, self._tile))
+        tile = max(self._least, min(self._most, -(-wholes[0].size // (_HELPERS + 1))))
+        tiles = list(blocks(wholes[0].shape, 1, tile))
         turn = min(_TILES_A_TURN, -(-len(tiles) // (_HELPERS + 1)))
         turns = [tiles[start : start + turn] for start in range(0, len(tiles), turn)]
-        work = functools.partial(self._work, wholes, scalars, iter(turns))
+        work = functools.partial(self._work, wholes, scalars, tile, iter(turns))
         helpers = [_pool.submit(work) for _ in range(min(_HELPERS, len(turns) - 1))]
         try:
             work()
@@ -97,10 +101,14 @@ class _Tiled:
 
     @np.errstate(all="ignore")  # which also puts the buffer size back afterwards
     def _work(
-        self, wholes: list[NDArray], scalars: Sequence[Number], turns: Iterator[list[Any]]
+        self,
+        wholes: list[NDArray],
+        scalars: Sequence[Number],
+        tile: int,
+        turns: Iterator[list[Any]],
     ) -> None:
         np.setbufsize(_BUFFER_ITEMS)
-        memory = [np.empty(self._tile, dtype) for dtype in self._registers]
+        memory = [np.empty(tile, dtype) for dtype in self._registers]
         shape, rest = None, []
         for turn in turns:
             for index in turn:
