@@ -113,9 +113,16 @@ _READ = Row(
 ROWS = [
     _expression("gelu", "GELU, 16M float32", gelu, _16M)._replace(ratios=(Ratio(NUMPY, speed=2),)),
     Row("heat", "heat step, 4096 x 4096", "ms", _heat(4096, 3), ratios=(Ratio(NUMPY, speed=2),)),
+    Row("heat-medium", "heat step, 360 x 360", "us", _heat(360, 300)),
     _SMALL_HEAT,
     _GPT2,
-    Row("gpt2-first", "distilgpt2, a token of a session's first text", "ms", first_tokens),
+    Row(
+        "gpt2-first",
+        "distilgpt2, a token of a session's first text",
+        "ms",
+        first_tokens,
+        (TENSORWIRE, NUMPY),
+    ),
     _CHAIN,
     _READ,
     _transfer("up"),

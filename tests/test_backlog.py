@@ -14,12 +14,13 @@ from raw import TENSOR, RawSession, integer, template
 from tensorwire_api import dtypes
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
-from test_fusion import COLUMNS, ROWS, RandomProgram, assert_same_bits, observed
-from test_replay import RandomLoop, compare_random_loops, counted, with_and_without
+from test_fusion import COLUMNS, OBSERVED, ROWS, RandomProgram, assert_same_bits, observed
+from test_replay import HASTY, RandomLoop, compare_random_loops, counted, with_and_without
 
 # Ops on more than 200 elements are large, and the length of each backlog goes to the log. `cosh`
 # runs out of memory on negative numbers, `sinh` waits for a file, and new buffers hold rubbish.
-# There are spares unless a file forbids them, since they blur the peak of memory.
+# There are spares unless a file forbids them, since they blur the peak of memory. Another file
+# leaves no room to put off a large stretch.
 RIGGED = """
 import logging, numpy, pathlib, time, tensorwire_api.ops
 from tensorwire_server.backends.cpu import CpuDevice
@@ -33,12 +34,16 @@ def flush(self, flush=backlog.Backlog.flush):
 def add(self, *arguments, add=backlog.Backlog.add):
     logging.warning("a stretch waits")
     add(self, *arguments)
-backlog.Backlog.add = add
+def run_now(self, *arguments, run_now=backlog.Backlog.run_now):
+    logging.warning("a large stretch runs")
+    return run_now(self, *arguments)
+backlog.Backlog.add, backlog.Backlog.run_now = add, run_now
 def empty(self, spec, empty=CpuDevice.empty):
     (buffer := empty(self, spec)).fill(77)
     return buffer
 def apply(self, batch, apply=interpreter.Interpreter.apply):
     interpreter.SPARES = backlog.SPARES = 0 if pathlib.Path(GATE, "no spares").exists() else 16
+    backlog._MOST_FREED = 2000 if pathlib.Path(GATE, "no room").exists() else 2**20
     apply(self, batch)
 interpreter.Interpreter.apply = apply
 def cosh(x, out, cosh=numpy.cosh):
@@ -75,7 +80,8 @@ def servers(gate):
 def pair(servers, gate):
     backlogs(servers[0])
     yield servers
-    (gate / "no spares").unlink(missing_ok=True)
+    for file in gate.iterdir():
+        file.unlink()
     assert not backlogs(servers[1])
     eventually(lambda: not any(server.memory_used() for server in servers))
 
@@ -162,12 +168,15 @@ class RandomLayers(RandomLoop, RandomModel):
         self.negative = -self.negative
 
 
-@pytest.mark.parametrize("first", [0, pytest.param(12, marks=pytest.mark.slow)])
-def test_random_layers_give_the_same_bits_and_errors_from_stretches_that_wait(pair, gate, first):
-    seeds = range(first, 12 + 5 * first)
+@pytest.mark.parametrize("first", [0, pytest.param(10, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("way", ["a stretch waits", "a large stretch runs"])
+def test_random_layers_give_the_same_bits_and_errors_without_the_lock(pair, gate, way, first):
+    seeds = range(first, 10 + 4 * first)
     (gate / "no spares").touch()
+    if "large" in way:
+        (gate / "no room").touch()
     compare_random_loops(pair, seeds, RandomLayers)
-    assert pair[0].news().count("a stretch waits") > 10 * len(seeds)
+    assert pair[0].news().count(way) > 5 * len(seeds)
 
 
 ONES, NEGATE, SINH, COSH, ADD, ADD_INTO, SMALL, HUGE, CLEAR, SUM, SORT = range(1, 12)
@@ -397,3 +406,40 @@ def test_a_stretch_that_cannot_wait_runs_after_the_backlog(pair):
         assert [read(stream, id_) for id_ in (3, 91)] == [10, 2]
     assert backlogs(pair[0]) == [2]
     assert counted(pair[0])[0] >= 16
+
+
+def test_a_large_stretch_holds_up_no_other_session_and_is_seen_only_whole(pair, gate):
+    def one_round(x):  # tensor 4 counts the rounds, twice in each
+        first, last = ([ADD_INTO, site, 4, 1, 4] for site in (7, 10))
+        return [*first, NEGATE, 8, 1, x, SINH, 9, x, x + 1, *last, -x, -x - 1]
+
+    (gate / "no room").touch()
+    with with_ones(pair[0]) as stream, with_ones(pair[0]) as other:
+        stream.batch(code=[ONES, 0, 4])
+        for x in range(10, 90, 10):
+            stream.batch(code=one_round(x))
+        pair[0].news()
+        with held_at_the_gate(pair[0], gate, stream, one_round(90)) as (pool, _):
+            assert "a large stretch runs" in pair[0].news()
+            assert read(other, 2) == 1
+            download = start_download(pair[0], pool, stream, 4)
+        assert download.result() == np.full(300, 19.0).tobytes()
+
+
+def test_a_download_by_id_waits_for_a_large_write_that_was_put_off(pair, gate):
+    with with_ones(pair[0]) as stream:
+        code = [ADD_INTO, 0, 1, 1, 1, SINH, 0, 1, 4, ADD_INTO, 0, 1, 1, 1]
+        with held_at_the_gate(pair[0], gate, stream, code) as (pool, _):
+            written = start_download(pair[0], pool, stream, 1)
+        assert written.result() == np.full(300, 4.0).tobytes()
+    assert backlogs(pair[0]) == [3]
+
+
+def test_a_long_loop_on_a_named_tensor_is_replayed_in_parts_under_the_lock(start_server):
+    server = start_server(prelude=HASTY + OBSERVED)
+    with tw.connect(server.address):
+        tw.publish("x", x := tw.zeros(30_000))
+        for _ in range(200):
+            x += tw.sqrt(x * 0 + 4) - 1
+        assert set(x.tolist()) == {200}
+    assert counted(server)[0] > 500

@@ -18,6 +18,7 @@ from operator import length_hint
 from typing import Any, TypeAlias, cast
 
 from tensorwire_api.limits import MIB
+from tensorwire_server.backends.base import Compute
 from tensorwire_server.executor.launches import Step
 from tensorwire_server.executor.plans import Launch, Plan, ViewPlan, slot_of
 from tensorwire_server.memory.accounts import SPARES, Account
@@ -38,23 +39,30 @@ class Load:
     """What the steps of a stretch come to, and so how they may run: at once, later, or either."""
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
-        self.work = self.size = 0
-        self.may_wait = True
-        self.must_wait = self._written = False
+        self.work = 0
+        self.size = 0
+        """The bytes that they allocate in all, which whoever lays them out sets."""
+        self.large = False
+        """Whether they must run without the lock."""
+        self._plain, self._written = True, False
         for step in steps:
             self.add(step)
 
-    def add(self, step: Step) -> bool:
-        """Count one more step. False if they can no longer run together."""
+    def add(self, step: Step, *, named: bool = False) -> bool:
+        """Count a step, which may use a named storage. False if they can no longer run together."""
         plan = cast(Plan, step.plan)
         if self._written and plan.may_fail:  # a write is not undone
             return False
         self._written |= step.changes is not None
         self.work += step.kernel.work
-        self.size += sum(each.spec.nbytes for each in step.results)
-        self.may_wait &= plan.may_wait and self.work <= _MOST_WORK and self.size <= _MOST_FREED
-        self.must_wait |= plan.large
-        return self.may_wait if self.must_wait else self.work <= _WORK_AT_ONCE[plan.device.kind]
+        self._plain &= plan.may_wait and not named and self.work <= _MOST_WORK
+        self.large |= plan.large or self.work > _WORK_AT_ONCE[plan.device.kind]
+        return self._plain or not self.large
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether they can be put off, which takes all of their buffers at once."""
+        return self._plain and self.size <= _MOST_FREED
 
 
 class Backlog:
@@ -93,6 +101,15 @@ class Backlog:
         self._ops.append((cause, inputs))
         self._work += load.work
         self._freed += load.size
+
+    def run_now(self, run: Compute, cells: list[Any]) -> Any:
+        """Run a large stretch that cannot wait, as a backlog of its own. Nothing is put off."""
+        self.launches.append((run, (cells,), (), ()))
+        try:
+            return self._turns.outside(run, cells)
+        finally:
+            self.launches.clear()
+            self._turns.notify()
 
     def before_freeing(self, size: int) -> None:
         """Say that a storage of that many bytes is about to be refunded."""

@@ -47,12 +47,14 @@ class KernelPlan(Plan):
         makes_one = self._single and self.written is None and not (self._unsized or self._skip)
         self._unclaimed = makes_one and self._work <= device.work_limit and not self._quick
         self.trifling = self._quick and self.written is None and call.results[0].size == 1
-        if self._quick or self._unclaimed:
+        if device.kind == "cpu" and not (self._quick or self._skip):
+            # A large write needs its claim in `run`. A backlog keeps readers away by itself.
+            self.large = self._unclaimed or (self.written is not None and self.link is not None)
+        if self._quick or self._unclaimed or self.large:
             function, fills = bound.into or bound.compute, bound.into is not None
             scratch = 0 if self._quick else self._scratch
             elementwise = fills and isinstance(call.op, Elementwise)
             self.kernel = Kernel(function, self._work, scratch, fills, elementwise)
-            self.large = self._unclaimed and device.kind == "cpu"
 
     def run(self, operands: Sequence[Any], account: Account) -> Sequence[Handle]:
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.

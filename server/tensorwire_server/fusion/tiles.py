@@ -88,7 +88,7 @@ class _Tiled:
         wholes = _merge_axes([*arrays, *outputs])
         tile = max(self._least, min(self._most, -(-wholes[0].size // (_HELPERS + 1))))
         tiles = list(blocks(wholes[0].shape, 1, tile))
-        turn = min(_TILES_A_TURN, -(-len(tiles) // (_HELPERS + 1)))
+        turn = min(_TILES_A_TURN, len(tiles) // (_HELPERS + 1)) or 1
         turns = [tiles[start : start + turn] for start in range(0, len(tiles), turn)]
         work = functools.partial(self._work, wholes, scalars, tile, iter(turns))
         helpers = [_pool.submit(work) for _ in range(min(_HELPERS, len(turns) - 1))]

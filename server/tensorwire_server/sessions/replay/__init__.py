@@ -1,4 +1,4 @@
-"""Replays the stretches of small ops that a program's loops repeat.
+"""Replays the stretches of small and medium ops that a program's loops repeat.
 
 Interpreting a small op takes several times as long as its kernel. So once an op has come often
 enough from one place in the client's program, the records from there on are read ahead into a
@@ -8,7 +8,7 @@ and only their kernels run.
 A stretch either has all the effects of its records or none, and the interpreter then takes them one
 by one. So errors are the interpreter's, and a client's places are only a hint. A write cannot be
 undone, so what follows one is only ops that no values can make fail. If the device itself fails
-then, all that the stretch makes or writes holds that error.
+then, or in a stretch that the backlog has put off, all that it makes or writes holds that error.
 """
 
 from tensorwire_server.sessions.replay.ahead import Scene

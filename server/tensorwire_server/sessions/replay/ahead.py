@@ -78,7 +78,7 @@ def read_ahead(
     records: list[Record] = []
     storages: dict[Value, Storage] = {}
     references: Counter[Storage] = Counter()
-    load = Load()
+    load, named = Load(), False
     try:
         for word in words:
             if word < 0:
@@ -100,7 +100,8 @@ def read_ahead(
             for each in record.words:
                 if type(each) is Name and each.handle is not None:
                     storages[each.value] = each.handle.storage
-            if record.step and not load.add(record.step):
+                    named |= each.handle.storage.named
+            if record.step and not load.add(record.step, named=named):
                 break
             if record.result and (storage := storages.get(record.result.value.root)):
                 references[storage] += 1

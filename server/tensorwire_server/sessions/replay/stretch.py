@@ -111,7 +111,7 @@ class Stretch:
         if device.kind == "cpu" and (flat := flattened(steps, kept)):
             if (launches := lay_out(flat)).peak <= peak_alone(records):
                 self.launches = launches
-        self._load.size = self.launches.size  # which is less, where results take dead buffers
+        self._load.size = self.launches.size
         self._hits = 0
         self._fused = (
             None if device.kind == "cpu" else lambda: lay_out(grouped(steps, kept, device))
@@ -134,11 +134,16 @@ class Stretch:
         backlog = scene.backlog
         if backlog.launches:
             backlog.make_room(self._load)
-        waits = self._load.must_wait or bool(backlog.launches)
+        unlocked = self._load.large or bool(backlog.launches)
+        waits = unlocked and self._load.may_wait
         arrays = []
         for handle, spec in zip(inputs, self._specs):  # noqa: B905
             storage = handle.storage
-            if handle.spec is not spec or storage.home is not device or (waits and storage.named):
+            if (
+                handle.spec is not spec
+                or storage.home is not device
+                or (unlocked and storage.named)
+            ):
                 return False
             buffer, offset = storage.buffers[device], handle.offset
             arrays.append(buffer if offset is None else device.view(buffer, spec, offset))
@@ -182,7 +187,12 @@ class Stretch:
         except AllocationError:
             return None
         try:
-            fill, buffers = launches.for_later(cells) if waits else (None, launches.run(cells))
+            if waits:
+                fill, buffers = launches.for_later(cells)
+            elif self._load.large:
+                buffers = scene.backlog.run_now(launches.run, cells)
+            else:
+                buffers = launches.run(cells)
             unneeded -= self._kept_bytes
         except Exception as exception:  # noqa: BLE001 (stored here, or met by the interpreter)
             self.misses = MOST_MISSES
@@ -197,7 +207,7 @@ class Stretch:
             Handle(Storage(spec, account, buffer), spec)
             for spec, buffer in zip(self._kept, buffers)  # noqa: B905
         ]
-        if fill is not None:
+        if waits:
             launch = fill, (cells,), made, self._written(inputs)
             scene.backlog.add(launch, self._load, cause, inputs)
         return made
