@@ -215,6 +215,22 @@ tw.take(x, tw.asarray([9]))
     eventually(lambda: server.memory_used() == 16)
 
 
+def test_a_session_that_has_died_does_not_disturb_the_exit(server):
+    code = """
+import contextlib, tensorwire as tw
+tw.publish("x", x := tw.zeros(2))
+with contextlib.suppress(tw.errors.Error):
+    doomed = tw.connect(x.device.session.address)
+    doomed._say_goodbye()
+    doomed.devices()
+assert doomed._link.failure
+x += 1
+"""
+    done = run_python(code, TENSORWIRE_ADDRESS=server.address)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert server.values("x") == [1, 1]
+
+
 @pytest.mark.parametrize("ending", ["session.close()", "pass", "os.kill(os.getpid(), 9)"])
 def test_a_private_server_ends_with_its_client(ending):
     code = f"""

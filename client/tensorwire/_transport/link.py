@@ -78,6 +78,8 @@ class Link:
     def finish_named_writes(self, timeout: float | None) -> None:
         """Wait until the writes to named tensors have been applied, and send nothing later."""
         with self._lock:
+            if self.failure is not None:
+                return
             records = self.queue.records
             ends = (end for end, each in enumerate(records, 1) if each is NAMED_WRITE)
             del records[max(ends, default=0) :]
