@@ -189,6 +189,19 @@ def test_heat_steps_are_replayed(pair):
     assert counted(pair[0])[0] > 1000
 
 
+@pytest.mark.parametrize("target", [np.s_[::2], np.s_[1::2], np.s_[::-2], np.s_[2:6]], ids=str)
+def test_a_replayed_assignment_reads_all_of_an_overlapping_value_first(pair, target):
+    expected = np.arange(8.0) * 2 + 1
+    expected[target] = expected[:4].copy()
+    with tw.connect(pair[0].address):
+        start, rounds = tw.arange(8.0), []
+        for _ in range(20):
+            rounds.append(x := start * 2 + 1)
+            x[target] = x[:4]
+        assert tw.stack(rounds).tolist() == [expected.tolist()] * 20
+    assert counted(pair[0])[0] > 40
+
+
 def test_a_failure_inside_a_stretch_names_its_op_and_line_and_spares_the_rest(pair):
     with tw.connect(pair[0].address):
         x, index, rounds = tw.arange(125.0), tw.zeros(2, dtype="int64"), []

@@ -46,7 +46,7 @@ class AssignPlan(KernelPlan):
         if not self._direct:
             return step
         xp = self.device.xp
-        copy = xp.copyto if apart or self.device.kind == "cpu" else partial(_copy_unshared, xp)
+        copy = xp.copyto if apart else partial(_copy_unshared, xp)
         return Step(Kernel(copy, step.kernel.work, 0), [region, value], [], self)
 
     def put_off(
@@ -75,5 +75,5 @@ class AssignPlan(KernelPlan):
 
 
 def _copy_unshared(xp: Namespace, region: NDArray, value: NDArray) -> None:
-    """Unlike NumPy's `copyto`, CuPy's does not look for an overlap."""
+    """CuPy's `copyto` looks for no overlap, and NumPy's misses one of 1-d views with two steps."""
     xp.copyto(region, value.copy() if xp.may_share_memory(region, value) else value)
