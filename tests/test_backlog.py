@@ -15,6 +15,7 @@ from tensorwire_api import dtypes
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
 from test_fusion import COLUMNS, OBSERVED, ROWS, RandomProgram, assert_same_bits, observed
+from test_queue import all_at_once
 from test_replay import HASTY, RandomLoop, compare_random_loops, counted, with_and_without
 
 # Ops on more than 200 elements are large, and the length of each backlog goes to the log. `cosh`
@@ -443,3 +444,50 @@ def test_a_long_loop_on_a_named_tensor_is_replayed_in_parts_under_the_lock(start
             x += tw.sqrt(x * 0 + 4) - 1
         assert set(x.tolist()) == {200}
     assert counted(server)[0] > 500
+
+
+# Closing a session logs the most memory that the server has really held.
+TRACED = """
+import logging, tracemalloc, tensorwire_server.cli
+from tensorwire_server.sessions import session
+def close(self, close=session.Session.close):
+    logging.warning("traced %s", tracemalloc.get_traced_memory()[1])
+    close(self)
+session.Session.close = close
+tracemalloc.start()
+"""
+
+
+def reading_and_freeing():
+    """Frees tensors that a backlog has yet to read, and then asks for their room."""
+    large, total = tw.ones(200_000), tw.ones(2**16)
+    parts = [tw.ones(2**16) for _ in range(32)]
+    tw.synchronize()
+    with all_at_once(large.device.session):
+        made, total = [large + 1.0], total + 1.0
+        while parts:
+            total += parts.pop()
+        made += [large + 1.0 for _ in range(10)]
+    assert float(total[0] + made[-1][0]) == 36
+
+
+def updating_in_place():
+    x, y, z, w = arrays = [tw.ones(600_000) for _ in range(4)]
+    with all_at_once(x.device.session):
+        for each in arrays:
+            each *= 0.5
+        for each, other in zip(arrays, (y, z, w, x), strict=True):
+            each += other
+    assert float(w[0]) == 1.5
+
+
+@pytest.mark.parametrize("work", [reading_and_freeing, updating_in_place])
+def test_real_memory_is_little_above_what_it_is_without_fusion(start_server, work):
+    peaks = []
+    for flags in [], ["--no-fusion"]:
+        one_thread = "from tensorwire_server.fusion import tiles; tiles._HELPERS = 0"
+        server = start_server("--memory-limit", "24MiB", *flags, prelude=one_thread + TRACED)
+        with tw.connect(server.address):
+            work()
+        peaks.append(int(re.findall(r"traced (\d+)", server.log)[0]))
+    assert peaks[0] < peaks[1] + 2 * MIB

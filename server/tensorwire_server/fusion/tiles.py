@@ -20,9 +20,9 @@ from tensorwire_api.limits import MIB
 from tensorwire_server.backends.base import Compute, NDArray
 from tensorwire_server.fusion.program import Program, Runner
 
-# Of the widest value. Threads hand over the GIL at each call, so a tile is cut smaller, down to a
-# quarter, only to give every thread one, or to bound the registers of a program that has many.
-_TILE_BYTES, _FULL_REGISTERS = MIB, 4
+# Of the widest value, and of a thread's registers together. Threads hand over the GIL at each call,
+# so a tile is never cut to less than a quarter, whether for many registers or for many threads.
+_TILE_BYTES = MIB
 _BUFFER_ITEMS = 1024  # NumPy copies strided rows that are shorter than its buffer, by default 8192
 _TILES_A_TURN = 4  # so that two threads seldom fault on one huge page
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -80,7 +80,7 @@ class _Tiled:
             each.itemsize for each in (*program.arrays, *(s.operation.gives for s in program.steps))
         )
         self._least = _TILE_BYTES // widest // 4
-        self._most = 4 * self._least * _FULL_REGISTERS // max(len(self._registers), _FULL_REGISTERS)
+        self._most = _TILE_BYTES // max(widest, sum(each.itemsize for each in self._registers))
 
     def __call__(
         self, arrays: Sequence[NDArray], scalars: Sequence[Number], outputs: Sequence[NDArray]

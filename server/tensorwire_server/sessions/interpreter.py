@@ -28,6 +28,7 @@ from tensorwire_server.sessions.replay import Loops, Scene
 
 _PLAN_WORDS = 50_000  # the plan cache is emptied when its keys and results add up to this
 _UNREPORTED = 1024
+_SPARE_BYTES = 16 * limits.KIB  # during a backlog, which may need a spare after its refund
 _TURN_SECONDS = 0.001
 
 
@@ -170,6 +171,7 @@ class Interpreter:
                     and handle.offset is None
                     and storage.home is handle.spec.device
                     and len(storage.buffers) == 1
+                    and not (put_off and storage.spec.nbytes > _SPARE_BYTES)
                 ):
                     wanted.append(handle)
                     account.spare_room -= 1
