@@ -2,6 +2,7 @@
 
 A row's contenders take turns, in an order that rotates from round to round, after one round that
 warms them up. Every result is checked. The tables go to standard output, in Markdown.
+On a machine with a GPU, the rows of gpu.py follow, against local CuPy and PyTorch.
 """
 
 import argparse
@@ -9,6 +10,8 @@ import contextlib
 import gc
 import os
 import platform
+import shutil
+import subprocess
 import sys
 import time
 
@@ -18,6 +21,7 @@ import numpy as np
 import memory
 import report
 from contenders import NUMPY, UNFUSED, Contenders
+from processes import HERE
 from rows import ROWS
 
 PAUSE_SECONDS = 0.15  # OpenBLAS's threads spin for a while after use, and frees are still going on
@@ -44,6 +48,7 @@ def measure(row, contenders, rounds, without):
 
 def main():
     keys = [row.key for row in ROWS] + ["memory"] * (sys.platform == "linux")
+    keys += ["gpu"] * bool(shutil.which("nvidia-smi"))
     targets = [row.key for row in ROWS if any(each.speed or each.time for each in row.ratios)]
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -79,6 +84,9 @@ def main():
             report.chart(results, arguments.chart)
     if "memory" in chosen:
         print("", report.memory(memory.measure()), sep="\n")
+    if "gpu" in chosen:
+        print(flush=True)
+        sys.exit(subprocess.call([sys.executable, HERE / "gpu.py"]))
 
 
 if __name__ == "__main__":
