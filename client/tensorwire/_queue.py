@@ -165,7 +165,7 @@ class Queue:
             request = words.pop()
         try:
             batch.code.extend(words)
-        except TypeError:
+        except (TypeError, ValueError):  # protobuf 4 raises the latter if ints follow the record
             del batch.code[:]
             return None
         return (count, request, Template in map(type, words), False) if count else None
