@@ -9,7 +9,7 @@ import pytest
 
 import tensorwire as tw
 from tensorwire import _queue
-from tensorwire_api import limits
+from tensorwire_api import errors, limits
 from test_fusion import RandomProgram, assert_same_bits
 
 
@@ -78,3 +78,11 @@ def test_more_frees_than_a_batch_may_have(session):
     with all_at_once(session):
         del rows, x
     assert session.devices()[0].memory_used == 0
+
+
+def test_a_queue_that_cannot_be_cut_fails_the_session_at_once(server):
+    with tw.connect(server.address, timeout=5) as session:
+        x = tw.ones(())
+        session._queue.records.append(2**64)
+        with pytest.raises(errors.UnknownError, match="out of range"):
+            float(x)

@@ -87,6 +87,28 @@ def test_a_session_outlives_an_outage_only_within_the_grace_period(start_server)
         eventually(lambda: server.memory_used() == 0)
 
 
+def test_a_batch_that_never_gets_through_ends_the_session(start_server):
+    server = start_server("--session-grace", 1)
+    with Relay(server.address, [20_000] * 5000) as relay, tw.connect(relay.address, timeout=10):
+        with pytest.raises(errors.SessionLostError):
+            float(tw.asarray(np.ones(10_000)).sum())
+        assert relay.cuts > 3
+
+
+@pytest.mark.slow
+def test_a_long_wait_outlives_a_proxy_that_cuts_quiet_connections(start_server):
+    server = start_server("--session-grace", 1, prelude=slow_sin(5))
+    with Relay(server.address) as relay, tw.connect(relay.address, timeout=10):
+        future = tw.read_async(tw.sin(tw.zeros(2**17))[0])
+        for _ in range(2):
+            time.sleep(1.6)
+            relay.down = True
+            time.sleep(0.1)
+            relay.down = False
+        assert not future.done()
+        assert future.result(10) == (0,)
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_after_a_restart_an_old_tensor_is_lost_and_never_someone_elses(start_server, how):
     old = start_server()

@@ -29,6 +29,7 @@ _WINDOW = 8  # batches that may await their replies
 _BACKLOG_WORDS, _BACKLOG_BYTES = 32_768, 4 * MIB  # beyond these, the caller waits
 _LINGER_SECONDS = 0.001
 _RETRY_SECONDS, _FIRST_TRY_SECONDS = 0.02, 0.4
+_STEADY_SECONDS = 1.0
 
 
 class Link:
@@ -136,18 +137,23 @@ class Link:
     def _read(self) -> None:
         give_up = None
         while True:
+            up_since, acknowledged = None, self._acknowledged
             try:
                 for problems in self._open_stream():
-                    give_up = None
+                    up_since = up_since or time.monotonic()
                     if problems:
                         raise problems.pop()
                 error: errors.Error = errors.UnavailableError("the server ended the stream")
             except grpc.RpcError as failed:
                 error = self._channel.error(failed)
             except Exception as exception:  # noqa: BLE001 (nobody else could tell the waiters)
-                error = errors.UnknownError("the stream failed: {cause}", cause=repr(exception))
+                error = _unexpected(exception)
             if self.failure is not None:
                 return
+            # A stream that keeps breaking on one batch, as at a proxy's size limit, is not back.
+            stuck = self._unanswered and self._acknowledged == acknowledged
+            if up_since and (not stuck or time.monotonic() > up_since + _STEADY_SECONDS):
+                give_up = None
             if isinstance(error, errors.UnavailableError):
                 opened = self._opened
                 patience = max(opened.grace_seconds, 1) if opened else _FIRST_TRY_SECONDS
@@ -229,9 +235,17 @@ class Link:
 
     def _cut(self) -> Cut:
         self.queue.urgent = False
-        cut = self.queue.cut(self._acknowledged)
+        try:
+            cut = self.queue.cut(self._acknowledged)
+        except Exception as exception:  # which gRPC would report as a broken connection
+            self.fail(_unexpected(exception))
+            raise
         if self.queue.records:
             self.queue.urgent = True
         self._unanswered.append(cut)
         self._notify()
         return cut
+
+
+def _unexpected(exception: Exception) -> errors.Error:
+    return errors.UnknownError("the stream failed: {cause}", cause=repr(exception))
