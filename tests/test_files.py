@@ -80,6 +80,13 @@ def test_files_that_numpy_wrote_load_whatever_their_layout(alice, data):
     same(alice.load("shared/packed.npz")["named"], host > 2)
 
 
+def test_a_npy_file_has_the_bytes_that_numpy_would_write(alice, data):
+    hosts = np.array(2.5), np.zeros((0, 3)), np.eye(2, 3, dtype=bool), np.ones((1,) * 32, "c8")
+    for host in hosts:
+        alice.save("same.npy", tw.asarray(host.T).T, replace=True)
+        assert (data / "alice/same.npy").read_bytes() == npy(host)
+
+
 def test_a_save_replaces_only_when_told_and_only_if_it_succeeds(alice, data):
     alice.save("x.npy", tw.arange(3))
     with pytest.raises(errors.AlreadyExistsError):
@@ -110,6 +117,34 @@ def test_a_disk_that_fills_part_way_leaves_the_old_file_and_no_draft(start_serve
             session.save(name, wrap(tw.ones(MIB)), replace=True)
     assert str(tmp_path) not in str(caught.value)
     assert {p.name: p.read_bytes() for p in (tmp_path / "anonymous").iterdir()} == {name: old}
+
+
+def test_a_save_that_lacks_room_for_its_last_bytes_fails_and_leaves_the_old_file(
+    start_server, tmp_path
+):
+    """The last bytes are still in a buffer when the file is closed, where a failure is easily lost.
+
+    The lengths run from those that fit in 4,096 bytes, in every format, to those that fit in none.
+    """
+    small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    server = start_server("--data-dir", tmp_path, prelude=small_disk)
+    with tw.connect(server.address) as session:
+        for name in "x.npy", "x.npz", "x.safetensors":
+            file, refused = tmp_path / "anonymous" / name, []
+            for length in [*range(900, 1040, 4), 2000, 3000]:
+                old = file.exists() and file.read_bytes()
+                x = tw.arange(length, dtype="float32")
+                try:
+                    session.save(name, x if name == "x.npy" else {"x": x}, replace=True)
+                except errors.PreconditionError as error:
+                    refused.append(str(error))
+                    assert file.read_bytes() == old
+                else:
+                    loaded = session.load(name)
+                    same(loaded if name == "x.npy" else loaded["x"], np.arange(length, dtype="f4"))
+            assert len(refused) > 2
+            assert all("disk refused" in each and "too large" in each for each in refused)
+    assert len(list(file.parent.iterdir())) == 3
 
 
 def test_no_path_leads_outside_the_callers_folders(alice, file_server, data):

@@ -176,10 +176,20 @@ def write(file: Path, suffix: str, arrays: dict[str, NDArray[Any]]) -> None:
             raise OSError(0, str(error).partition(" at path")[0]) from None
     elif suffix == ".npy":
         with file.open("wb") as stream:
-            npy.write_array(stream, arrays[""], allow_pickle=False)
+            _write_npy(stream, arrays[""])
     else:
         # As numpy.savez does, which would take an array named "file" for its own argument.
         with zipfile.ZipFile(file, "w") as archive:
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     npy.write_array(member, array, allow_pickle=False)
+
+
+def _write_npy(stream: IO[bytes], array: NDArray[Any]) -> None:
+    """Write through Python's file object, which raises if any byte is refused.
+
+    `write_array` would hand a real file to `ndarray.tofile`, which ignores a failure of its last
+    flush, and so reports success for a file that a full disk has cut short.
+    """
+    npy.write_array_header_1_0(stream, npy.header_data_from_array_1_0(array))
+    stream.write(as_bytes(array))
