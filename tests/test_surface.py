@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import signatures
 import surface
 import tensorwire as tw
 from harness import ROOT, cpus, run_python
@@ -24,7 +25,9 @@ def examples(name):
 
 
 def test_nothing_that_was_public_has_changed():
-    assert surface.recorded() - surface.facts() == set()
+    """A signature may widen, so `test_released_signatures.py` judges those lines."""
+    gone = surface.recorded() - surface.facts()
+    assert {line for line in gone if not line.startswith(signatures.PREFIX)} == set()
 
 
 def test_what_is_new_has_been_recorded_by_make_generate():

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
+import signatures
 import tensorwire.dask
 from tensorwire_api.errors import BY_REASON
 from tensorwire_api.ops import OPS
@@ -54,8 +55,8 @@ def _metrics() -> Iterator[str]:
 
 
 def facts() -> set[str]:
-    """Ops with their parameters, messages with their fields, flags, metrics, errors and names."""
-    found = {*_names("tensorwire", tensorwire), *_commands(), *_metrics()}
+    """Ops, messages with their fields, flags, metrics, errors, names and signatures."""
+    found = {*_names("tensorwire", tensorwire), *_commands(), *_metrics(), *signatures.lines()}
     for op in OPS.values():
         for place, each in enumerate(op.signature.parameters.values()):
             default = "" if each.default is REQUIRED else f"={each.default!r}"
