@@ -26,15 +26,17 @@ class RawSession:
         self.sequence = 0
         self._server = server
         try:
-            self.id = self.send(
-                open=pb.Open(protocol_version=version, session=session)
-            ).opened.session
+            opened = self.send(open=pb.Open(protocol_version=version, session=session)).opened
+            self.id, self.version = opened.session, opened.protocol_version
         except BaseException:
             self.drop()
             raise
 
     def send(self, **request):
-        self._outgoing.put(pb.SessionRequest(**request))
+        return self.exchange(pb.SessionRequest(**request))
+
+    def exchange(self, message):
+        self._outgoing.put(message)
         with typed():
             return next(self.call)
 

@@ -20,7 +20,7 @@ from tensorwire._transport.link import Link
 from tensorwire._transport.private_server import PrivateServer
 from tensorwire._transport.progress import Progress
 from tensorwire._unheard import Unheard
-from tensorwire_api import errors, status
+from tensorwire_api import errors, protocol, status
 from tensorwire_api.argtypes import device_name
 from tensorwire_api.channels import with_tls_hint
 from tensorwire_api.spec import Interner
@@ -78,6 +78,11 @@ class Session:
             self._disconnect()
             raise
         self._id = opened.session
+        try:
+            protocol.require_spoken(opened.protocol_version)
+        except errors.Error:
+            self._leave()  # the server has opened a session, which would hold one of its slots
+            raise
         self._devices = {name: Device(self, name) for name in opened.devices}
         self._default_device = self._devices[opened.devices[0]]
 

@@ -21,7 +21,6 @@ from tensorwire_api.errors import InvalidValueError, SignatureError
 from tensorwire_api.spec import Scalar, Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 
-PROTOCOL_VERSION = 1
 CONSTANT = 0
 """The first word of a record that creates a tensor from inline bytes."""
 WORD_MIN, WORD_MAX = -(2**63), 2**63 - 1

@@ -20,9 +20,8 @@ import grpc
 from tensorwire._pending import Pending
 from tensorwire._queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
 from tensorwire._transport.channel import Channel
-from tensorwire_api import errors
+from tensorwire_api import errors, protocol
 from tensorwire_api.limits import MIB
-from tensorwire_api.templates import PROTOCOL_VERSION
 from tensorwire_api.v1 import session_pb2 as pb
 
 _WINDOW = 8  # batches that may await their replies
@@ -171,7 +170,7 @@ class Link:
         with self._lock:
             self._retire_sender()
             session = self._opened.session if self._opened else ""
-            opening = pb.Open(protocol_version=PROTOCOL_VERSION, session=session)
+            opening = pb.Open(protocol_version=protocol.NEWEST, session=session)
             first = [pb.SessionRequest(open=opening).SerializeToString()]
             first += (cut.message for cut in self._unanswered)
             requests = self._requests(first, self.queue.bell)

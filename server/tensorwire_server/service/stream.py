@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from tensorwire_api import errors
-from tensorwire_api.templates import PROTOCOL_VERSION
+from tensorwire_api import errors, protocol
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_server import logs
@@ -26,12 +25,7 @@ class Streams:
         first = parsed(pb.SessionRequest.FromString, next(messages, b""))
         if not first.HasField("open"):
             raise errors.InvalidValueError("a session's stream starts with `open`")
-        if first.open.protocol_version < PROTOCOL_VERSION:
-            raise errors.PreconditionError(
-                "the client speaks protocol version {version}, and this server needs {needed}",
-                version=first.open.protocol_version,
-                needed=PROTOCOL_VERSION,
-            )
+        version = protocol.agree(first.open.protocol_version)
         taken_over = errors.PreconditionError("another stream has taken over this session")
         fence = partial(rpc.finish, taken_over)
         session = self._registry.attach(rpc.identity, first.open.session, fence, rpc.peer)
@@ -40,7 +34,7 @@ class Streams:
         if not rpc.context.add_callback(partial(self._registry.detach, session, fence)):
             self._registry.detach(session, fence)
         opened = pb.Opened(
-            protocol_version=PROTOCOL_VERSION,
+            protocol_version=version,
             session=session.id,
             devices=list(self._engine.devices),
             grace_seconds=self._registry.grace,
@@ -51,6 +45,7 @@ class Streams:
                 return
             try:
                 request = parsed(pb.SessionRequest.FromString, message)
+                protocol.require_known(request)
                 if not request.HasField("batch"):
                     raise errors.InvalidValueError("after `open`, every message is a batch")
                 reply = session.apply(request.batch)
