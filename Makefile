@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-slow fuzz lint generate check-generated bench gpu-check conformance constraints
+.PHONY: demo test test-slow fuzz lint generate check-generated bench npbench gpu-check conformance constraints
 .PHONY: serve serve-cpu image-check check-deploy check-compose check-chart check-protos record-protos
 
 demo: .venv/.server
@@ -39,6 +39,10 @@ check-generated: .venv/.dev .tools/protoc/.ready
 # ARGS chooses rows and rounds: make bench ARGS="gelu chain --rounds 9", or ARGS=--help.
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# NPBENCH names a checkout of spcl/npbench. ARGS chooses kernels: ARGS="gemm lu", or ARGS=--help.
+npbench: .venv/.dev
+	$(BIN)/python benchmarks/npbench.py "$(NPBENCH)" $(ARGS)
 
 # Installs nothing: it takes .venv if that has CuPy, and else $(PYTHON). See docs/gpu.md.
 gpu-check:
