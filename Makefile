@@ -20,7 +20,7 @@ test-slow: .venv/.dev
 # FUZZ_SEED picks other inputs.
 FUZZ_COUNT ?= 100000
 fuzz: .venv/.dev
-	FUZZ_COUNT=$(FUZZ_COUNT) $(BIN)/python -m pytest tests/test_fuzz.py -s --timeout 0
+	FUZZ_COUNT=$(FUZZ_COUNT) $(BIN)/python -m pytest tests/server/service/test_fuzz.py -s --timeout 0
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -67,7 +67,7 @@ serve serve-cpu:
 # Needs root, buildah, debootstrap, iproute2 and grpcurl. The checks get a network with loopback alone.
 image-check: .venv/.dev
 	tools/build_image.sh build/image server
-	unshare --net --mount sh -c 'ip link set lo up && exec $(BIN)/python -m pytest -v tests/check_image.py'
+	unshare --net --mount sh -c 'ip link set lo up && exec $(BIN)/python -m pytest -v tests/project/check_image.py'
 
 # These need docker-compose, helm and buf, which conda-forge has.
 check-deploy: check-compose check-chart check-protos

@@ -145,7 +145,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--double", action="store_true", help="rehearse, with NumPy as the rival")
     rehearsal = parser.parse_args().double
-    prelude = f"import sys; sys.path += {sys.path[-1:]}; import cupy_double as d; d.install(); "
+    prelude = f"import sys; sys.path += {sys.path[-1:]}; "
+    prelude += "from support import cupy_double; cupy_double.install(); "
     code = prelude * rehearsal + "from tensorwire_server.__main__ import main; main()"
     with contextlib.ExitStack() as stack:
         flags = "--listen", "127.0.0.1:0", "--device", "cuda:0"

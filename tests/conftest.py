@@ -5,9 +5,9 @@ import signal
 import pytest
 
 import tensorwire as tw
-from harness import DEVICES, Server, cpus, on_the_double
+from support.harness import DEVICES, Server, cpus, on_the_double
 
-pytest.register_assert_rewrite("op_samples")
+pytest.register_assert_rewrite("support.op_samples", "support.oracles", "support.programs")
 with contextlib.suppress(ModuleNotFoundError):  # `make gpu-check` does without it
     import hypothesis
 
@@ -79,6 +79,12 @@ def shared_server():
     server = Server(*cpus(3))
     yield server
     server.stop()
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def backend(request):
+    """Runs a test twice: with the CPU's `server`, and with CUDA's."""
+    return request.param
 
 
 @pytest.fixture

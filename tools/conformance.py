@@ -17,7 +17,7 @@ from tensorwire import __array_api_version__ as version
 TOOLS = Path(__file__).resolve().parent
 sys.path.insert(0, str(TOOLS.parent / "tests"))
 
-from harness import Server, clean_environment, cpus  # noqa: E402
+from support.harness import Server, clean_environment, cpus  # noqa: E402
 
 
 def run(checkout: Path, arguments: list[str]) -> int:

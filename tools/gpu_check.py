@@ -41,7 +41,14 @@ try:
 except ValueError as error:
     raise SystemExit(error)
 """
-TESTS = ["tests/test_cuda_ops.py", "tests/test_cuda.py", "tests/test_replay.py"]
+TESTS = [
+    "tests/server/kernels/test_cuda_ops.py",
+    "tests/server/backends/test_cuda.py",
+    "tests/server/runtime/test_replay.py",
+    "tests/server/kernels/test_ops.py",
+    "tests/server/memory/test_memory.py",
+]
+MODEL_TEST = "tests/server/memory/test_memory_model.py"  # which needs Hypothesis
 CHECK_SECONDS, BENCHMARK_SECONDS = 340, 120  # the first includes looking for a GPU
 MOST_SHARDS = 12  # each has a server, with a CUDA context of its own
 
@@ -84,7 +91,7 @@ def main():
     flags = parser.parse_args()
     if missing := [package for module, package in NEEDS.items() if not installed(module)]:
         sys.exit(f"gpu-check needs, in {sys.executable}: pip install {' '.join(missing)}")
-    prelude = "import cupy_double; cupy_double.install(); " * flags.double
+    prelude = "from support import cupy_double; cupy_double.install(); " * flags.double
     command = ["-c", f"{prelude}from tensorwire_server.__main__ import main; main()"]
     deadline = time.monotonic() + CHECK_SECONDS
     if run_together({"a usable GPU": ["-c", prelude + PROBE]}, 60):
@@ -93,6 +100,7 @@ def main():
     jobs, shards = {"doctor": [*command, "doctor"]}, min(os.cpu_count() or 1, MOST_SHARDS)
     options = ["-q", "-p", "no:cacheprovider", "--tb=short", *["--gpu"] * (not flags.double)]
     options += "-m", "cuda" if flags.all_dtypes else "cuda and not slow"
+    options += [MODEL_TEST] * installed("hypothesis")
     for shard in range(shards):
         part = f"{shard + 1}/{shards}"
         jobs[f"tests {part}"] = ["-m", "pytest", *options, f"--shard={part}", *TESTS]

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.spec import Scalar, Tensor
+from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_server.doctor import samples
 from tensorwire_server.kernels import registry
 
@@ -54,8 +54,9 @@ def main():
     """Run the samples on a recording server, and write the file."""
     sys.path.insert(0, str(HERE.parent / "tests"))
     import tensorwire as tw
-    from harness import Server
-    from test_ops import SAMPLES, compare
+    from support.harness import Server
+    from support.op_samples import SAMPLES
+    from support.oracles import compare
 
     with tempfile.NamedTemporaryFile("r") as file:
         prelude = f"import runpy; runpy.run_path({__file__!r})['record_into']({file.name!r})"

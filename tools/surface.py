@@ -12,7 +12,7 @@ import signatures
 import tensorwire.dask
 from tensorwire_api.errors import BY_REASON
 from tensorwire_api.ops import OPS
-from tensorwire_api.signature import REQUIRED
+from tensorwire_api.schema.signature import REQUIRED
 from tensorwire_api.v1 import service_pb2, session_pb2, tensor_pb2
 from tensorwire_cli.commands import tensorwire as command
 from tensorwire_server.backends import open_devices

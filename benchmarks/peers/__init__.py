@@ -7,7 +7,7 @@ on 127.0.0.1.
 
 import sys
 
-from tensorwire_api.bulk import reuse_freed_chunks
+from tensorwire_api.wire.bulk import reuse_freed_chunks
 
 NO_PROXY = ("grpc.enable_http_proxy", 0)  # gRPC would send even loopback calls to `http_proxy`
 

@@ -12,7 +12,7 @@ import grpc
 import numpy as np
 
 from peers import NO_PROXY, announce
-from tensorwire_api.bulk import reuse_freed_chunks
+from tensorwire_api.wire.bulk import reuse_freed_chunks
 from tensorwire_server.backends.cpu import tune_allocator
 
 CHUNK = 2**17  # float64 elements: 1 MiB

@@ -1,4 +1,4 @@
 """Random numbers, generated on the server."""
 
-from tensorwire._random import Generator as Generator
-from tensorwire._random import default_rng as default_rng
+from tensorwire._numpy.random import Generator as Generator
+from tensorwire._numpy.random import default_rng as default_rng

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
-from tensorwire_api.addresses import DEFAULT_PORT, Address, parse_address
-from tensorwire_api.channels import Credentials
+from tensorwire_api.wire.addresses import DEFAULT_PORT, Address, parse_address
+from tensorwire_api.wire.channels import Credentials
 from tensorwire_cli.remote import Remote
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -10,11 +10,12 @@ from typing import Any
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from tensorwire_api import errors, status
-from tensorwire_api.addresses import Address
-from tensorwire_api.channels import Credentials, open_channel, with_tls_hint
+from tensorwire_api import errors
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import service_pb2_grpc, tensor_pb2
+from tensorwire_api.wire import status
+from tensorwire_api.wire.addresses import Address
+from tensorwire_api.wire.channels import Credentials, open_channel, with_tls_hint
 
 
 class Remote:

@@ -17,7 +17,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from tensorwire_api import errors, limits
-from tensorwire_api.addresses import KEEPALIVE, Address
+from tensorwire_api.wire.addresses import KEEPALIVE, Address
 from tensorwire_server import backends, service
 from tensorwire_server.executor import Engine
 from tensorwire_server.listening import listen

@@ -16,8 +16,8 @@ from typing import Any, NoReturn
 import click
 
 from tensorwire_api import errors
-from tensorwire_api.addresses import Address, parse_address
-from tensorwire_api.argtypes import device_name
+from tensorwire_api.schema.argtypes import device_name
+from tensorwire_api.wire.addresses import Address, parse_address
 from tensorwire_server import logs
 from tensorwire_server.app import Server, Settings
 from tensorwire_server.backends.cpu import tune_allocator

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import grpc
 
 from tensorwire_api import errors
-from tensorwire_api.addresses import Address
+from tensorwire_api.wire.addresses import Address
 
 
 def listen(

@@ -17,7 +17,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tensorwire_api import errors
-from tensorwire_api.addresses import Address
+from tensorwire_api.wire.addresses import Address
 from tensorwire_server.executor import Engine
 from tensorwire_server.listening import binding
 from tensorwire_server.service import SERVICE

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import grpc
 
-from tensorwire_api.addresses import Address
 from tensorwire_api.errors import AuthenticationError, InvalidValueError
+from tensorwire_api.wire.addresses import Address
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from distributed.protocol.serialize import to_serialize
 from tornado.ioloop import PeriodicCallback
 
 import tensorwire as tw
-from tensorwire._unpickled import Unpickled
+from tensorwire._interop.pickling import Unpickled
 from tensorwire.dask._meta import Meta
 from tensorwire.dask._nested import found, replaced
 from tensorwire.dask._store import Store

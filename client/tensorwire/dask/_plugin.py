@@ -12,10 +12,10 @@ from distributed import Worker, WorkerPlugin
 from distributed.worker import WORKER_ANY_RUNNING
 
 import tensorwire as tw
-from tensorwire._transport.channel import Credentials, File
+from tensorwire._session.transport.channel import Credentials, File
 from tensorwire.dask._binding import Binding
 from tensorwire_api import errors
-from tensorwire_api.addresses import parse_address
+from tensorwire_api.wire.addresses import parse_address
 
 
 class Plugin(WorkerPlugin):

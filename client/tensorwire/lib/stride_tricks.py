@@ -1,5 +1,5 @@
 """Views with overlapping elements. There is no `as_strided`, which could leave its storage."""
 
-from tensorwire._generated.main import sliding_window_view
+from tensorwire._ops.main import sliding_window_view
 
 __all__ = ["sliding_window_view"]

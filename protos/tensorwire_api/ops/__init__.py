@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from tensorwire_api.declare import OPS as OPS
+from tensorwire_api.schema.declare import OPS as OPS
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,11 +1,11 @@
 """Comparison within a tolerance."""
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Operand
-from tensorwire_api.checks import broadcast, require_dtype
-from tensorwire_api.declare import op
-from tensorwire_api.slices import slice_bytes
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.argtypes import Operand
+from tensorwire_api.schema.checks import broadcast, require_dtype
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.slices import slice_bytes
+from tensorwire_api.schema.spec import Tensor
 
 #: Working memory to compare one pair, if it is complex128.
 COMPARING_BYTES = 96

@@ -3,22 +3,22 @@
 from typing import NamedTuple
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Index, Operand, Written
-from tensorwire_api.checks import (
+from tensorwire_api.dtypes import DType
+from tensorwire_api.errors import InvalidValueError
+from tensorwire_api.ops.elementwise import cannot_write
+from tensorwire_api.ops.indexing import setitem
+from tensorwire_api.ops.reductions import averaged
+from tensorwire_api.schema.argtypes import Index, Operand, Written
+from tensorwire_api.schema.checks import (
     promote,
     require_at_least,
     require_dtype,
     require_ndim,
     require_same_shape,
 )
-from tensorwire_api.declare import op
-from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import InvalidValueError
-from tensorwire_api.ops.elementwise import cannot_write
-from tensorwire_api.ops.indexing import setitem
-from tensorwire_api.ops.reductions import averaged
-from tensorwire_api.slices import SLICE_BYTES, slice_bytes
-from tensorwire_api.spec import Tensor, Unsized
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.slices import SLICE_BYTES, slice_bytes
+from tensorwire_api.schema.spec import Tensor, Unsized
 
 #: Working memory to find one element's bin.
 BINNING_BYTES = 48

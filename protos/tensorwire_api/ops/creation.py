@@ -3,12 +3,17 @@
 import math
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Device, Operand, Shape, Unread
-from tensorwire_api.checks import require_assignable, require_at_least, require_dtype, require_ndim
-from tensorwire_api.declare import op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
-from tensorwire_api.spec import Scalar, Tensor
+from tensorwire_api.schema.argtypes import Device, Operand, Shape, Unread
+from tensorwire_api.schema.checks import (
+    require_assignable,
+    require_at_least,
+    require_dtype,
+    require_ndim,
+)
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Scalar, Tensor
 
 
 @op

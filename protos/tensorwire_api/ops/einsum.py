@@ -13,12 +13,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import promote
-from tensorwire_api.declare import op
 from tensorwire_api.errors import InvalidValueError, ShapeError
 from tensorwire_api.limits import Limit
 from tensorwire_api.ops.linalg import product_work
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.checks import promote
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 OPERANDS = Limit("operands of einsum", 32)
 SUBSCRIPTS = Limit("characters of einsum's subscripts", 2048)

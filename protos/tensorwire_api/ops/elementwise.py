@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Operand, Written
-from tensorwire_api.checks import broadcast, require_broadcastable, require_fits
-from tensorwire_api.declare import Op, op
 from tensorwire_api.errors import DTypeError, InvalidValueError
-from tensorwire_api.spec import Scalar, Tensor, View
+from tensorwire_api.schema.argtypes import Operand, Written
+from tensorwire_api.schema.checks import broadcast, require_broadcastable, require_fits
+from tensorwire_api.schema.declare import Op, op
+from tensorwire_api.schema.spec import Scalar, Tensor, View
 
 _OUT = "\n\nWith `out`, the result is written there and `out` is returned."
 _MOST_DECIMALS = 308  # a greater power of ten is not a finite float

@@ -4,13 +4,13 @@ import enum
 from typing import Literal, TypeAlias
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Device, IntOrInts
-from tensorwire_api.checks import require_at_least, require_dtype, resolve_axes
-from tensorwire_api.declare import Op, op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import DTypeError, InvalidValueError, ShapeError
 from tensorwire_api.ops.reductions import averaged
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.argtypes import Device, IntOrInts
+from tensorwire_api.schema.checks import require_at_least, require_dtype, resolve_axes
+from tensorwire_api.schema.declare import Op, op
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 

@@ -1,17 +1,17 @@
 """Ops that select and assign elements."""
 
-from tensorwire_api.argtypes import Index, IntTensor, Operand, Written
-from tensorwire_api.checks import (
+from tensorwire_api.schema.argtypes import Index, IntTensor, Operand, Written
+from tensorwire_api.schema.checks import (
     broadcast,
     require_assignable,
     require_broadcastable,
     require_ndim,
     resolve_axis,
 )
-from tensorwire_api.declare import op, tensors_in
-from tensorwire_api.index import advanced_shape, basic_view, is_basic, is_mask
-from tensorwire_api.layout import with_length
-from tensorwire_api.spec import Ints, Tensor, Unsized
+from tensorwire_api.schema.declare import op, tensors_in
+from tensorwire_api.schema.index import advanced_shape, basic_view, is_basic, is_mask
+from tensorwire_api.schema.layout import with_length
+from tensorwire_api.schema.spec import Ints, Tensor, Unsized
 
 
 def _index_bytes(index: Index) -> int:

@@ -7,19 +7,19 @@ LAPACK may never return.
 from typing import Literal, NamedTuple
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Operand
-from tensorwire_api.checks import (
+from tensorwire_api.dtypes import DType
+from tensorwire_api.errors import ShapeError
+from tensorwire_api.ops.reductions import averaged
+from tensorwire_api.schema.argtypes import Operand
+from tensorwire_api.schema.checks import (
     broadcast,
     promote,
     require_broadcastable,
     require_dtype,
     require_ndim,
 )
-from tensorwire_api.declare import op
-from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import ShapeError
-from tensorwire_api.ops.reductions import averaged
-from tensorwire_api.spec import Tensor, Unsized, extent
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Tensor, Unsized, extent
 
 #: About how many multiply-adds BLAS does in the time of one elementwise step.
 BLAS_SPEEDUP = 32

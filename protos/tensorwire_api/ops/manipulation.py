@@ -4,8 +4,9 @@ import itertools
 import math
 
 from tensorwire_api import dtypes, limits
-from tensorwire_api.argtypes import IntOrInts, Shape
-from tensorwire_api.checks import (
+from tensorwire_api.errors import InvalidValueError, ReshapeError, ShapeError
+from tensorwire_api.schema.argtypes import IntOrInts, Shape
+from tensorwire_api.schema.checks import (
     promote,
     require_at_least,
     require_broadcastable,
@@ -15,11 +16,10 @@ from tensorwire_api.checks import (
     resolve_axes,
     resolve_axis,
 )
-from tensorwire_api.declare import op
-from tensorwire_api.errors import InvalidValueError, ReshapeError, ShapeError
-from tensorwire_api.index import basic_view
-from tensorwire_api.layout import broadcast_view, reshaped_view, select_axes, with_length
-from tensorwire_api.spec import Ints, Tensor, Unsized
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.index import basic_view
+from tensorwire_api.schema.layout import broadcast_view, reshaped_view, select_axes, with_length
+from tensorwire_api.schema.spec import Ints, Tensor, Unsized
 
 
 def _complete(shape: Ints, x: Tensor) -> Ints:

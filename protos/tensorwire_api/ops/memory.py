@@ -1,10 +1,10 @@
 """Ops on a storage's device copies. The executor runs these itself; they have no kernels."""
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Device, Shape, Unread
-from tensorwire_api.declare import op
 from tensorwire_api.dtypes import DType
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.argtypes import Device, Shape, Unread
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Tensor
 
 
 @op

@@ -1,12 +1,12 @@
 """Ops that take NaN for a missing value. The quantiles among them are in `order_statistics`."""
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntOrInts
-from tensorwire_api.checks import require_assignable, require_dtype, resolve_axis
-from tensorwire_api.declare import Op, op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops.reductions import averaged, reduced_shape, summed
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.argtypes import IntOrInts
+from tensorwire_api.schema.checks import require_assignable, require_dtype, resolve_axis
+from tensorwire_api.schema.declare import Op, op
+from tensorwire_api.schema.spec import Tensor
 
 _AXIS = "\n\nThis is over `axis`, by default every axis."
 

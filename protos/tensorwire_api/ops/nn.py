@@ -6,20 +6,20 @@ from typing import Literal
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Shape
-from tensorwire_api.checks import (
+from tensorwire_api.dtypes import DType
+from tensorwire_api.errors import InvalidValueError, ShapeError
+from tensorwire_api.ops.elementwise import Elementwise
+from tensorwire_api.schema.argtypes import Shape
+from tensorwire_api.schema.checks import (
     require_at_least,
     require_dtype,
     require_fits,
     require_ndim,
     resolve_axis,
 )
-from tensorwire_api.declare import op
-from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import InvalidValueError, ShapeError
-from tensorwire_api.ops.elementwise import Elementwise
-from tensorwire_api.slices import slice_bytes
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.slices import slice_bytes
+from tensorwire_api.schema.spec import Ints, Tensor
 
 
 class _Activation(Elementwise):

@@ -1,20 +1,20 @@
 """Linear layers, embeddings and attention, with the results of `torch.nn.functional`."""
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntTensor
-from tensorwire_api.checks import (
+from tensorwire_api.errors import InvalidValueError, ShapeError
+from tensorwire_api.ops.linalg import product_work
+from tensorwire_api.ops.nn import require_inference, require_parameters
+from tensorwire_api.schema.argtypes import IntTensor
+from tensorwire_api.schema.checks import (
     broadcast,
     require_broadcastable,
     require_dtype,
     require_ndim,
     require_same_dtype,
 )
-from tensorwire_api.declare import op
-from tensorwire_api.errors import InvalidValueError, ShapeError
-from tensorwire_api.ops.linalg import product_work
-from tensorwire_api.ops.nn import require_inference, require_parameters
-from tensorwire_api.slices import slice_bytes
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.slices import slice_bytes
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 
 def require_layer(x: Tensor, weight: Tensor, bias: Tensor | None) -> None:

@@ -7,15 +7,15 @@ image's result.
 from typing import Literal, NamedTuple, TypeAlias
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Pair
-from tensorwire_api.checks import require_at_least, require_dtype, require_ndim
-from tensorwire_api.declare import op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError, ShapeError
 from tensorwire_api.ops.linalg import product_work
 from tensorwire_api.ops.nn_layers import require_layer
-from tensorwire_api.slices import slice_bytes
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.argtypes import Pair
+from tensorwire_api.schema.checks import require_at_least, require_dtype, require_ndim
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.slices import slice_bytes
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 Padding: TypeAlias = Pair | Literal["same", "valid"]
 

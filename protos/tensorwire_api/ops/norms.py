@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Annotated, Literal, TypeAlias
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntOrInts, Role, from_annotation
-from tensorwire_api.checks import require_ndim, resolve_axes
-from tensorwire_api.declare import op
 from tensorwire_api.errors import InvalidValueError
-from tensorwire_api.layout import select_axes
 from tensorwire_api.ops.linalg import magnitude, svdvals
 from tensorwire_api.ops.products import other_axes
 from tensorwire_api.ops.reductions import reduced_shape
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.argtypes import IntOrInts, Role, from_annotation
+from tensorwire_api.schema.checks import require_ndim, resolve_axes
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.layout import select_axes
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 # Not text, so that JSON's "Infinity" is read as a number.
 Order: TypeAlias = Annotated[

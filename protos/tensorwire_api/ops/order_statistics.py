@@ -4,14 +4,14 @@ import math
 from typing import Literal, NamedTuple, TypeAlias
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntOrInts
-from tensorwire_api.checks import require_dtype, resolve_axes, resolve_axis
-from tensorwire_api.declare import Op, op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
 from tensorwire_api.ops.reductions import averaged, reduced_shape
-from tensorwire_api.slices import slice_bytes
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.argtypes import IntOrInts
+from tensorwire_api.schema.checks import require_dtype, resolve_axes, resolve_axis
+from tensorwire_api.schema.declare import Op, op
+from tensorwire_api.schema.slices import slice_bytes
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 Method: TypeAlias = Literal[
     "linear",

@@ -7,8 +7,12 @@ with the standard's in `linalg`.
 import math
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntOrInts
-from tensorwire_api.checks import (
+from tensorwire_api.dtypes import DType
+from tensorwire_api.errors import DTypeError, InvalidValueError, ShapeError
+from tensorwire_api.ops.linalg import matmul
+from tensorwire_api.ops.reductions import summed
+from tensorwire_api.schema.argtypes import IntOrInts
+from tensorwire_api.schema.checks import (
     broadcast,
     promote,
     require_assignable,
@@ -17,13 +21,9 @@ from tensorwire_api.checks import (
     resolve_axes,
     resolve_axis,
 )
-from tensorwire_api.declare import Op, op
-from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import DTypeError, InvalidValueError, ShapeError
-from tensorwire_api.layout import reshaped_view, select_axes
-from tensorwire_api.ops.linalg import matmul
-from tensorwire_api.ops.reductions import summed
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.declare import Op, op
+from tensorwire_api.schema.layout import reshaped_view, select_axes
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 
 def other_axes(ndim: int, axes: Ints) -> Ints:

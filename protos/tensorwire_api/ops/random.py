@@ -10,18 +10,18 @@ from typing import Annotated, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import ArgType, Device, MismatchError, Operand, Role, Shape
-from tensorwire_api.checks import (
+from tensorwire_api.dtypes import DType
+from tensorwire_api.errors import InvalidValueError, ShapeError
+from tensorwire_api.schema.argtypes import ArgType, Device, MismatchError, Operand, Role, Shape
+from tensorwire_api.schema.checks import (
     broadcast,
     require_at_least,
     require_broadcastable,
     require_dtype,
     require_ndim,
 )
-from tensorwire_api.declare import Op, op
-from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import InvalidValueError, ShapeError
-from tensorwire_api.spec import Ints, Scalar, Tensor, extent
+from tensorwire_api.schema.declare import Op, op
+from tensorwire_api.schema.spec import Ints, Scalar, Tensor, extent
 
 # Element steps for one value: by a formula, by rejection, and by sorting.
 _DIRECT, _REJECTION, _SORTING = 10, 100, 200

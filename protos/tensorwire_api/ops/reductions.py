@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntOrInts
-from tensorwire_api.checks import require_assignable, require_dtype, resolve_axes
-from tensorwire_api.declare import Op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import ShapeError
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.argtypes import IntOrInts
+from tensorwire_api.schema.checks import require_assignable, require_dtype, resolve_axes
+from tensorwire_api.schema.declare import Op
+from tensorwire_api.schema.spec import Ints, Tensor
 
 _AXIS = "\n\nThis is over `axis`, by default every axis. `keepdims` keeps those axes, at length 1."
 _CORRECTION = """

@@ -1,14 +1,19 @@
 """Ops that run along one axis: running totals, and the differences that undo them."""
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Operand
-from tensorwire_api.checks import require_assignable, require_at_least, require_fits, resolve_axis
-from tensorwire_api.declare import Op, op
 from tensorwire_api.dtypes import DType
-from tensorwire_api.layout import with_length
 from tensorwire_api.ops.manipulation import concat
 from tensorwire_api.ops.reductions import summed
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.argtypes import Operand
+from tensorwire_api.schema.checks import (
+    require_assignable,
+    require_at_least,
+    require_fits,
+    resolve_axis,
+)
+from tensorwire_api.schema.declare import Op, op
+from tensorwire_api.schema.layout import with_length
+from tensorwire_api.schema.spec import Tensor
 
 _CALL_STEPS = 2000  # what one call of a ufunc costs, however small its operands
 

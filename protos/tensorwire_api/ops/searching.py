@@ -3,12 +3,18 @@
 from typing import Literal
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntOrInts, IntTensor, Operand
-from tensorwire_api.checks import broadcast, comparable, promote, require_ndim, require_same_shape
-from tensorwire_api.declare import op
 from tensorwire_api.ops.reductions import reduced_shape
 from tensorwire_api.ops.sorting import sorting_work
-from tensorwire_api.spec import Tensor, Unsized
+from tensorwire_api.schema.argtypes import IntOrInts, IntTensor, Operand
+from tensorwire_api.schema.checks import (
+    broadcast,
+    comparable,
+    promote,
+    require_ndim,
+    require_same_shape,
+)
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Tensor, Unsized
 
 
 def _position(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import Operand
-from tensorwire_api.checks import comparable
-from tensorwire_api.declare import op
 from tensorwire_api.ops.sorting import sorting_work
-from tensorwire_api.spec import Tensor, Unsized
+from tensorwire_api.schema.argtypes import Operand
+from tensorwire_api.schema.checks import comparable
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Tensor, Unsized
 
 
 class UniqueAllResult(NamedTuple):

@@ -1,9 +1,9 @@
 """Ops that sort. NaN sorts above every number, and complex numbers by their real parts first."""
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import resolve_axis
-from tensorwire_api.declare import op
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.checks import resolve_axis
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Tensor
 
 _COMPARISON_STEPS = 6  # what one comparison costs in a sort that has no vector instructions
 

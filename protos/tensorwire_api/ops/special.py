@@ -9,13 +9,13 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.argtypes import IntOrInts, Operand, Written
-from tensorwire_api.checks import require_dtype, resolve_axes
-from tensorwire_api.declare import op
 from tensorwire_api.errors import DTypeError
 from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.ops.reductions import averaged, reduced_shape
-from tensorwire_api.spec import Ints, Tensor, extent
+from tensorwire_api.schema.argtypes import IntOrInts, Operand, Written
+from tensorwire_api.schema.checks import require_dtype, resolve_axes
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 # Element steps for one value: of a closed form, of a series, and of a search for a series' inverse.
 _DIRECT, _SERIES, _SEARCH = 20, 200, 2000

@@ -3,16 +3,16 @@
 from typing import Literal, TypeAlias
 
 from tensorwire_api import limits
-from tensorwire_api.argtypes import IntOrInts, Operand, Shape
-from tensorwire_api.checks import (
+from tensorwire_api.errors import InvalidValueError, ShapeError
+from tensorwire_api.schema.argtypes import IntOrInts, Operand, Shape
+from tensorwire_api.schema.checks import (
     require_assignable,
     require_at_least,
     require_broadcastable,
     resolve_axis,
 )
-from tensorwire_api.declare import op
-from tensorwire_api.errors import InvalidValueError, ShapeError
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.spec import Tensor
 
 PadWidth: TypeAlias = int | tuple[int, ...] | tuple[tuple[int, ...], ...]
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from tensorwire_api.errors import Error
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 
 #: `numpy` or `cupy`.
 Namespace: TypeAlias = Any

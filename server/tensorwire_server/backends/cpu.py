@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 import numpy as np
 import psutil
 
-from tensorwire_api.chunks import as_bytes
 from tensorwire_api.limits import KIB, MIB
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
+from tensorwire_api.wire.chunks import as_bytes
 from tensorwire_server.backends.base import Device, Namespace, NDArray
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -15,10 +15,10 @@ import cupy
 import cupyx
 import numpy as np
 
-from tensorwire_api.chunks import blocks
 from tensorwire_api.errors import DeviceLostError, Error, FrameworkError, InvalidValueError
 from tensorwire_api.limits import MIB
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
+from tensorwire_api.wire.chunks import blocks
 from tensorwire_server.backends import cuda_compiler
 from tensorwire_server.backends.base import Compute, Device, NDArray, Pool
 from tensorwire_server.backends.cuda_transfers import Downloads, Uploads

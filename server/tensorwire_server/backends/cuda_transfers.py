@@ -12,8 +12,8 @@ from typing import Any
 import cupy
 import numpy as np
 
-from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.limits import MIB
+from tensorwire_api.wire.chunks import as_bytes, blocks
 from tensorwire_server.backends.base import NDArray
 
 BUFFER_BYTES = 8 * MIB

@@ -10,7 +10,7 @@ from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import OPS
 from tensorwire_api.ops.elementwise import Elementwise
-from tensorwire_api.spec import Scalar, Tensor
+from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_server.backends.base import Device
 from tensorwire_server.doctor.samples import require_close, run, upload
 from tensorwire_server.fusion import runners

@@ -16,9 +16,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.chunks import as_bytes
 from tensorwire_api.ops import OPS
-from tensorwire_api.spec import Scalar, Tensor
+from tensorwire_api.schema.spec import Scalar, Tensor
+from tensorwire_api.wire.chunks import as_bytes
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.kernels import registry
 

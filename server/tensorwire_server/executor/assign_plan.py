@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from tensorwire_api.declare import Call
-from tensorwire_api.index import basic_view, is_basic
 from tensorwire_api.ops import indexing
+from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.index import basic_view, is_basic
 from tensorwire_server.backends.base import Device, Namespace, NDArray
 from tensorwire_server.executor.kernel_plan import KernelPlan
 from tensorwire_server.executor.launches import Step, Value

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tensorwire_api import errors
-from tensorwire_api.argtypes import device_name
-from tensorwire_api.declare import OPS, Call, Op
-from tensorwire_api.spec import Interner, Tensor, View
+from tensorwire_api.schema.argtypes import device_name
+from tensorwire_api.schema.declare import OPS, Call, Op
+from tensorwire_api.schema.spec import Interner, Tensor, View
 from tensorwire_server.backends.base import Device
 from tensorwire_server.executor.assign_plan import AssignPlan
 from tensorwire_server.executor.kernel_plan import KernelPlan

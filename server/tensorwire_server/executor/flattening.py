@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.executor.launches import Step, Value
 
 _MOST_SPAN = 1.25  # of the window's own size

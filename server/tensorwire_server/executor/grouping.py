@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tensorwire_api.layout import broadcast_view
+from tensorwire_api.schema.layout import broadcast_view
 from tensorwire_server.backends.base import Device
 from tensorwire_server.executor.launches import Step, Value
 from tensorwire_server.executor.plans import Kernel

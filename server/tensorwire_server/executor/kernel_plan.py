@@ -11,10 +11,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorwire_api.declare import Call
 from tensorwire_api.limits import MIB, Limit
 from tensorwire_api.ops.elementwise import Elementwise
-from tensorwire_api.spec import Scalar, Tensor, Unsized, extent
+from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.spec import Scalar, Tensor, Unsized, extent
 from tensorwire_server.backends.base import Compute, Device, NDArray
 from tensorwire_server.executor.plans import Context, Kernel, Launch, Plan, slot_of
 from tensorwire_server.kernels import registry

@@ -13,7 +13,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Compute, Device, NDArray
 from tensorwire_server.executor.plans import Kernel, Plan
 from tensorwire_server.memory.storage import Handle

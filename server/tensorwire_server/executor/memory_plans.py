@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorwire_api.declare import Op
 from tensorwire_api.ops import memory
+from tensorwire_api.schema.declare import Op
 from tensorwire_server.executor.plans import Plan
 from tensorwire_server.memory.accounts import Account, require_possible
 from tensorwire_server.memory.claims import Claim

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, cast
 
-from tensorwire_api.declare import Call
 from tensorwire_api.ops import linalg, reductions, searching
-from tensorwire_api.spec import Interner, Tensor, View
+from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.spec import Interner, Tensor, View
 from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.fusion.recipes import Recipe, recipe_for
 from tensorwire_server.memory.accounts import Account

@@ -23,9 +23,9 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from tensorwire_api import dtypes, errors, limits
-from tensorwire_api.argtypes import as_shape
-from tensorwire_api.chunks import as_bytes
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.argtypes import as_shape
+from tensorwire_api.schema.spec import Tensor
+from tensorwire_api.wire.chunks import as_bytes
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
 

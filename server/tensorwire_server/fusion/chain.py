@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 
 from tensorwire_api.errors import AllocationError
-from tensorwire_api.layout import broadcast_view
+from tensorwire_api.schema.layout import broadcast_view
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.fusion import planner, runners
 from tensorwire_server.fusion.planner import Link, Pass, Place

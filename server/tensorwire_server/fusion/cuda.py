@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from tensorwire_api import dtypes
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.fusion.program import Operation, Program, Runner
 from tensorwire_server.kernels.cuda_chains import Chain, Link

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tensorwire_api.dtypes import Number
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.fusion.program import Operation, Program, Step
 from tensorwire_server.fusion.recipes import Recipe
 from tensorwire_server.memory.storage import Storage

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import Call
 from tensorwire_api.dtypes import DType
-from tensorwire_api.index import basic_view, is_basic
 from tensorwire_api.ops import creation, elementwise, indexing, searching
-from tensorwire_api.spec import Interner, Scalar, Tensor
+from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.index import basic_view, is_basic
+from tensorwire_api.schema.spec import Interner, Scalar, Tensor
 from tensorwire_server.backends.base import Compute, Device, Namespace, NDArray
 from tensorwire_server.fusion import runners
 from tensorwire_server.fusion.program import Operation

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorwire_api.chunks import blocks
 from tensorwire_api.dtypes import DType, Number
 from tensorwire_api.limits import MIB
+from tensorwire_api.wire.chunks import blocks
 from tensorwire_server.backends.base import Compute, NDArray
 from tensorwire_server.fusion.program import Program, Runner
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from tensorwire_api import dtypes
 from tensorwire_api.ops import closeness
-from tensorwire_api.slices import slices
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.slices import slices
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import as_element

@@ -3,13 +3,13 @@
 from typing import Any
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import require_at_least
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
 from tensorwire_api.ops import counting
 from tensorwire_api.ops.indexing import require_storable
-from tensorwire_api.slices import slices
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.checks import require_at_least
+from tensorwire_api.schema.slices import slices
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.indexing import getitem, getitem_shape
 from tensorwire_server.kernels.registry import kernel, measure

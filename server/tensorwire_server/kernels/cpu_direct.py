@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from tensorwire_api.declare import Call
 from tensorwire_api.ops import linalg, reductions, searching
+from tensorwire_api.schema.declare import Call
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.kernels.matrices import is_plain_product
 from tensorwire_server.kernels.registry import BINDERS, Bound, filling

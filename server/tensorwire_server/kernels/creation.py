@@ -5,7 +5,7 @@ from typing import Any
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import creation
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import as_element, wrapped

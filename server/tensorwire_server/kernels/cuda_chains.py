@@ -14,7 +14,7 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType, Number
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Compute, NDArray
 from tensorwire_server.kernels.cuda_expressions import HELPERS, expression
 from tensorwire_server.kernels.cuda_source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler

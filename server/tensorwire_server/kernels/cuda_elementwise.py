@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import OPS, Call
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops.elementwise import Elementwise
-from tensorwire_api.spec import Scalar, Tensor
+from tensorwire_api.schema.declare import OPS, Call
+from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.kernels.cuda_chains import Chain, Link
 from tensorwire_server.kernels.cuda_expressions import OWN, expression

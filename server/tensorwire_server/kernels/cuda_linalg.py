@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import Call
 from tensorwire_api.errors import LinAlgError
 from tensorwire_api.ops import linalg
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.cuda_source import compiler
 from tensorwire_server.kernels.registry import BINDERS, Bound

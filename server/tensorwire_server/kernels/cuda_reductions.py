@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import Call
 from tensorwire_api.ops import reductions
+from tensorwire_api.schema.declare import Call
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels import cuda_rows
 from tensorwire_server.kernels.cuda_source import compiler

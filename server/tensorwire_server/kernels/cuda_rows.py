@@ -8,7 +8,7 @@ import numpy as np
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import nn
-from tensorwire_api.spec import Ints
+from tensorwire_api.schema.spec import Ints
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.cuda_source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler
 from tensorwire_server.kernels.registry import kernel

@@ -4,7 +4,7 @@ from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import einsum as declared
 from tensorwire_api.ops.einsum import Step, contraction
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.matrices import product
 from tensorwire_server.kernels.products import merged

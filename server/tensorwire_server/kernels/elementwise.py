@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import fits
-from tensorwire_api.declare import OPS, Call
 from tensorwire_api.ops import elementwise
 from tensorwire_api.ops.elementwise import Elementwise
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.checks import fits
+from tensorwire_api.schema.declare import OPS, Call
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.kernels.registry import BINDERS, Bound, kernel, substitute, widening
 from tensorwire_server.kernels.scalars import as_element

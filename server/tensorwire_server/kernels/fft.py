@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import OPS
 from tensorwire_api.dtypes import DType
 from tensorwire_api.limits import MIB
 from tensorwire_api.ops import fft
 from tensorwire_api.ops.fft import Norm, Signal, Transform
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.declare import OPS
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.index import advanced_shape, locate, out_of_range
 from tensorwire_api.ops import indexing
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.index import advanced_shape, locate, out_of_range
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel, measure
 from tensorwire_server.kernels.scalars import as_element

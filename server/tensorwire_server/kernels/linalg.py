@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.ops import linalg
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels import matrices
 from tensorwire_server.kernels.matrices import finite

@@ -3,9 +3,9 @@
 from typing import Any
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import require_at_least
 from tensorwire_api.ops import manipulation
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.checks import require_at_least
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel, measure
 

@@ -6,11 +6,11 @@ from typing import Any
 import ml_dtypes
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import Op
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
 from tensorwire_api.ops import missing
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.declare import Op
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from tensorwire_api import dtypes
 from tensorwire_api.ops import nn
-from tensorwire_api.slices import slices
-from tensorwire_api.spec import Ints
+from tensorwire_api.schema.slices import slices
+from tensorwire_api.schema.spec import Ints
 from tensorwire_server.backends import special_functions
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.elementwise import ufunc_kernel

@@ -3,10 +3,10 @@
 import math
 
 from tensorwire_api import dtypes
-from tensorwire_api.index import out_of_range
 from tensorwire_api.ops import nn_layers
-from tensorwire_api.slices import slices
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.index import out_of_range
+from tensorwire_api.schema.slices import slices
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.nn import widened
 from tensorwire_server.kernels.registry import kernel

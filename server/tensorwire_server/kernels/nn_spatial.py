@@ -7,8 +7,8 @@ from typing import Any
 from tensorwire_api import dtypes
 from tensorwire_api.ops import nn_spatial
 from tensorwire_api.ops.nn_spatial import Padding, Sweep, sweeps
-from tensorwire_api.slices import slices
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.slices import slices
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.nn import widened
 from tensorwire_server.kernels.registry import kernel

@@ -4,7 +4,7 @@ import math
 
 from tensorwire_api import dtypes
 from tensorwire_api.ops import norms
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.matrices import singular_values
 from tensorwire_server.kernels.registry import kernel

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import Op
 from tensorwire_api.ops import order_statistics
 from tensorwire_api.ops.order_statistics import PICKING, require_fraction, row_bytes
-from tensorwire_api.slices import slices
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.declare import Op
+from tensorwire_api.schema.slices import slices
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 

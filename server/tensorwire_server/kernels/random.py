@@ -10,7 +10,7 @@ from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
 from tensorwire_api.ops import random as declared
 from tensorwire_api.ops.random import Distribution
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import wrapped

@@ -18,9 +18,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import Call, Op, tensors_in
 from tensorwire_api.dtypes import DType
-from tensorwire_api.spec import Scalar, Tensor, Unsized
+from tensorwire_api.schema.declare import Call, Op, tensors_in
+from tensorwire_api.schema.spec import Scalar, Tensor, Unsized
 from tensorwire_server.backends.base import Compute, Device, Namespace, NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import comparable
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
-from tensorwire_api.spec import Scalar, Tensor
+from tensorwire_api.schema.checks import comparable
+from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import Op
 from tensorwire_api.dtypes import DType
-from tensorwire_api.layout import with_length
 from tensorwire_api.ops import scans
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.declare import Op
+from tensorwire_api.schema.layout import with_length
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import as_element

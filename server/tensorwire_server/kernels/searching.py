@@ -4,7 +4,7 @@ from typing import Any
 
 from tensorwire_api import dtypes
 from tensorwire_api.ops import searching
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.indexing import checked
 from tensorwire_server.kernels.registry import kernel, measure

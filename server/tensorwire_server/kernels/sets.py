@@ -3,8 +3,8 @@
 from typing import Any
 
 from tensorwire_api import dtypes
-from tensorwire_api.checks import fits
 from tensorwire_api.ops import sets
+from tensorwire_api.schema.checks import fits
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import as_comparable, spec_of

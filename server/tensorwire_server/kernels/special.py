@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
-from tensorwire_api.declare import OPS
 from tensorwire_api.limits import Limit
 from tensorwire_api.ops import special
 from tensorwire_api.ops.reductions import averaged
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.declare import OPS
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends import special_functions
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.backends.cpu import CpuDevice

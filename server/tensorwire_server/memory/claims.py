@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Protocol
 
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.memory.storage import Storage
 from tensorwire_server.memory.turns import Turns
 

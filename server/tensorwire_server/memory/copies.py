@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tensorwire_api import errors
-from tensorwire_api.chunks import as_bytes, blocks
 from tensorwire_api.limits import KIB, MIB
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
+from tensorwire_api.wire.chunks import as_bytes, blocks
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.claims import Claim

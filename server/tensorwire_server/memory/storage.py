@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensorwire_api.errors import Error
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.memory.accounts import Account
 

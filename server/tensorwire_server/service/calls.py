@@ -23,7 +23,8 @@ from google.protobuf import message_factory
 from google.protobuf.message import DecodeError, Message
 from grpc_status import rpc_status
 
-from tensorwire_api import errors, limits, status
+from tensorwire_api import errors, limits
+from tensorwire_api.wire import status
 from tensorwire_server import logs
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.usage import Observer

@@ -9,11 +9,11 @@ from typing import Any
 from google.protobuf.struct_pb2 import Struct, Value
 
 from tensorwire_api import limits
-from tensorwire_api.argtypes import Role
-from tensorwire_api.declare import Op
 from tensorwire_api.errors import InvalidValueError
-from tensorwire_api.signature import Parameter
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.argtypes import Role
+from tensorwire_api.schema.declare import Op
+from tensorwire_api.schema.signature import Parameter
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.memory.storage import Handle
 from tensorwire_server.service.json_values import EXACT, lost_digits, number_in, read_number
 from tensorwire_server.sessions.names import NAME, Identity

@@ -15,10 +15,10 @@ from google.protobuf.struct_pb2 import Value
 from numpy.typing import NDArray
 
 from tensorwire_api import dtypes, limits
-from tensorwire_api.checks import require_assignable
 from tensorwire_api.dtypes import DType, Number
 from tensorwire_api.errors import DTypeError, InvalidValueError, ShapeError
-from tensorwire_api.spec import Ints, Scalar, Tensor
+from tensorwire_api.schema.checks import require_assignable
+from tensorwire_api.schema.spec import Ints, Scalar, Tensor
 
 EXACT = 2**53
 _NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes, errors, limits
-from tensorwire_api.argtypes import Role, as_shape
-from tensorwire_api.chunks import as_bytes
-from tensorwire_api.declare import Call, Op
 from tensorwire_api.ops import OPS, manipulation, memory
-from tensorwire_api.signature import REQUIRED
-from tensorwire_api.spec import Ints, Tensor
+from tensorwire_api.schema.argtypes import Role, as_shape
+from tensorwire_api.schema.declare import Call, Op
+from tensorwire_api.schema.signature import REQUIRED
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import tensor_pb2
+from tensorwire_api.wire.chunks import as_bytes
 from tensorwire_server.executor import Engine
 from tensorwire_server.memory.accounts import require_possible
 from tensorwire_server.memory.storage import Handle, Storage

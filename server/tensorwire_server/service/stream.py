@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from tensorwire_api import errors, protocol
+from tensorwire_api import errors
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire import protocol
 from tensorwire_server import logs
 from tensorwire_server.executor import Engine
 from tensorwire_server.service.calls import Rpc, parsed

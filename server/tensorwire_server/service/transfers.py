@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from tensorwire_api import bulk, errors
-from tensorwire_api.chunks import as_bytes, blocks
+from tensorwire_api import errors
 from tensorwire_api.limits import Limit
-from tensorwire_api.ring import End
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import tensor_pb2
+from tensorwire_api.wire import bulk
+from tensorwire_api.wire.chunks import as_bytes, blocks
+from tensorwire_api.wire.ring import End
 from tensorwire_server.backends.base import NDArray
 from tensorwire_server.executor import Engine
 from tensorwire_server.memory.claims import Claim

@@ -13,9 +13,10 @@ from itertools import islice
 from operator import length_hint
 from typing import Any
 
-from tensorwire_api import dtypes, errors, limits, templates
-from tensorwire_api.spec import Tensor
+from tensorwire_api import dtypes, errors, limits
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire import templates
 from tensorwire_server.executor import Engine, Plan
 from tensorwire_server.executor.backlog import Backlog, Cause
 from tensorwire_server.executor.plans import ViewPlan

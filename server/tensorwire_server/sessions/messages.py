@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorwire_api import dtypes, limits
-from tensorwire_api.argtypes import as_shape
-from tensorwire_api.spec import Tensor
+from tensorwire_api.schema.argtypes import as_shape
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2, tensor_pb2
 from tensorwire_server.executor import Engine
 from tensorwire_server.memory.storage import Storage

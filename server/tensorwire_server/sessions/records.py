@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
-from tensorwire_api import errors, limits, templates
-from tensorwire_api.spec import Scalar, int_class
-from tensorwire_api.templates import word_to_float
+from tensorwire_api import errors, limits
+from tensorwire_api.schema.spec import Scalar, int_class
 from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire import templates
+from tensorwire_api.wire.templates import word_to_float
 from tensorwire_server.memory.storage import Handle
 
 Key: TypeAlias = tuple[Any, ...]

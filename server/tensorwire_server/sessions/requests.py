@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from tensorwire_api import errors, limits, status
+from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire import status
 from tensorwire_server.executor import Engine
 from tensorwire_server.memory.storage import Failure, StoredError
 from tensorwire_server.sessions import loading

@@ -1,0 +1,412 @@
+"""The array: a tensor on the server, with NumPy's operators and indexing."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike as HostArrayLike
+from numpy.typing import DTypeLike, NDArray
+
+from tensorwire._core import iteration as _iteration
+from tensorwire._core import printing as _printing
+from tensorwire._core.dispatch import call, quick_operator
+from tensorwire._core.downloads import CopyNeededError, admit, into
+from tensorwire._core.handle import Handle
+from tensorwire._interop.array_function import array_function
+from tensorwire._interop.array_ufunc import array_ufunc
+from tensorwire._interop.xarray import hidden_from_xarrays_indexing
+from tensorwire._numpy.methods import Methods, require_cast, require_choice, xp
+from tensorwire._session.device import Device
+from tensorwire._session.queue import NAMED_WRITE
+from tensorwire_api import dtypes, errors
+from tensorwire_api.ops import creation, elementwise, indexing, linalg, manipulation, memory
+from tensorwire_api.schema.declare import Op
+from tensorwire_api.schema.spec import Tensor
+
+ArrayLike: TypeAlias = "Array | HostArrayLike"
+_Operator: TypeAlias = Callable[["Array", Any], "Array"]
+
+_OPERANDS = (Handle, bool, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_DLPACK_CPU = (1, 0)
+
+
+def _has_its_own_say(other: Any) -> bool:
+    """Whether `other` is of a foreign class, such as a labelled array, that gets to try first."""
+    return not isinstance(other, _OPERANDS) and type(other).__module__ != "builtins"
+
+
+def _forward(op: Op) -> _Operator:
+    def method(self: Array, other: Any) -> Any:
+        if type(other) is not Array and _has_its_own_say(other):
+            return NotImplemented
+        return call(Array, op, (self, other))
+
+    return quick_operator(op, method)
+
+
+def _reflected(op: Op) -> _Operator:
+    def method(self: Array, other: Any) -> Any:
+        return call(Array, op, (other, self))
+
+    return quick_operator(op, method, reflected=True)
+
+
+def _in_place(op: Op) -> _Operator:
+    def method(self: Array, other: Any) -> Any:
+        try:
+            return call(Array, op, (self, other), {"out": self})
+        except (errors.DTypeError, errors.ShapeError):
+            if self.shape:
+                raise
+        # It stands where NumPy has a scalar, for which `total /= 2` makes a new one.
+        return call(Array, op, (self, other))
+
+    return method
+
+
+def _equality(op: Op) -> Any:
+    def method(self: Array, other: Any) -> Any:
+        return call(Array, op, (self, other)) if isinstance(other, _OPERANDS) else NotImplemented
+
+    return method
+
+
+def _unary(op: Op) -> Callable[[Array], Array]:
+    def method(self: Array) -> Any:
+        return call(Array, op, (self,))
+
+    return method
+
+
+def _three(op: Op) -> tuple[_Operator, _Operator, _Operator]:
+    return _forward(op), _reflected(op), _in_place(op)
+
+
+@dataclass(frozen=True)
+class Flags:
+    """How an array is laid out on the server. As in NumPy, `flags["C_CONTIGUOUS"]` works too."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    writeable: bool
+
+    def __getitem__(self, name: str) -> bool:
+        return bool(vars(self)[{"C": "c_contiguous", "F": "f_contiguous"}.get(name, name.lower())])
+
+
+class Array(Methods):
+    """A tensor on a server. Ops on it are queued; only reading a value waits.
+
+    Make one with `asarray`, `zeros` and the like.
+    """
+
+    __slots__ = ("_held",)  # for `Unpickled`, whose layout must be the same
+    __array_priority__ = 100  # so that NumPy's operators defer to ours
+    __array_ufunc__: Any = array_ufunc
+    __array_function__: Any = array_function
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return self._spec.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the elements."""
+        return self._spec.dtype
+
+    @property
+    def device(self) -> Device:
+        """Where ops on this array run."""
+        device: Device = self._spec.device
+        return device
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._spec.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._spec.size
+
+    @property
+    def T(self) -> Array:  # noqa: N802
+        """A view with the axes in reverse order."""
+        return self._run(manipulation.permute_dims, tuple(range(self.ndim))[::-1])
+
+    @property
+    def mT(self) -> Array:  # noqa: N802
+        """A view with the last two axes swapped."""
+        return self._run(manipulation.matrix_transpose)
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes of all elements, which is what a download moves."""
+        return self.size * self.dtype.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The bytes from one element to the next along each axis, on the server."""
+        return self._spec.strides
+
+    @property
+    def flags(self) -> Flags:
+        """Whether the array is contiguous, and whether it may be written."""
+        spec = self._spec
+        reverse = Tensor(spec.shape[::-1], spec.dtype, spec.strides[::-1])
+        return Flags(spec.contiguous, reverse.contiguous, not spec.readonly)
+
+    @property
+    def real(self) -> Array:
+        """A view of the real part."""
+        return self._run(elementwise.real)
+
+    @real.setter
+    def real(self, value: ArrayLike) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary part; zeros if the array is real."""
+        return self._run(elementwise.imag)
+
+    @imag.setter
+    def imag(self, value: ArrayLike) -> None:
+        if self.dtype not in dtypes.COMPLEX:
+            raise errors.DTypeError("imag: {dtype} has no imaginary part to set", dtype=self.dtype)
+        self.imag[...] = value
+
+    @property
+    def flat(self) -> Array:
+        """The elements along one axis: a view if they are contiguous, else a read-only copy."""
+        flat = self.ravel()
+        return flat if self._spec.contiguous else flat._run(manipulation.broadcast_to, flat.shape)
+
+    def sync(self, device: Device | str) -> Array:
+        """Make the copy on `device` current, and return an array there that shares the storage."""
+        return self._run(memory.sync, device)
+
+    def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
+        """An independent copy on `device`."""
+        if stream is not None:
+            raise errors.InvalidValueError("to_device: a session has one stream; leave stream out")
+        return self._run(memory.to_device, device)
+
+    def release(self, device: Device | str, *, discard: bool = False) -> None:
+        """Drop the storage's copy on `device`. This waits.
+
+        The last current copy is dropped only with `discard`, which leaves it uninitialized.
+        """
+        _iteration.drop_note(self)
+        call(Array, memory.release, (self, device), {"discard": discard})
+
+    def clear_error(self) -> None:
+        """Remove the mark that a failed write left, so that the earlier values can be read."""
+        _iteration.drop_note(self)
+        call(Array, memory.clear_error, (self,))
+        if self._name_cell()[0]:
+            self.device.session._queue.records.append(NAMED_WRITE)
+
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: str = "K",
+        casting: str = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Array:
+        """A copy as `dtype`; with `copy=False`, this array itself if it has that dtype.
+
+        `casting` is NumPy's rule for which casts to allow. `order` and `subok` change nothing.
+        """
+        if casting != "unsafe":
+            require_cast("astype", self.dtype, dtypes.as_dtype(dtype), casting)
+        if not copy and dtypes.as_dtype(dtype) == self.dtype:
+            return self
+        return self._run(creation.astype, dtype)
+
+    def numpy(self) -> NDArray[Any]:
+        """The values, in a new NumPy array. This waits."""
+        return _iteration.read(self)
+
+    def tolist(self) -> Any:
+        """The values, as nested lists of Python numbers. This waits."""
+        return self.numpy().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The values, as raw bytes. This waits."""
+        return self.numpy().tobytes(order)
+
+    def item(self, *index: Any) -> Any:
+        """One element as a Python number: the only one, or that at a flat or full index."""
+        if not index:
+            return self._element("a number")
+        if len(index) == 1 and isinstance(index[0], tuple):
+            index = index[0]
+        elif len(index) == 1 and self.ndim != 1:
+            return self.reshape(-1)[index].item()
+        return self[index].item()
+
+    @hidden_from_xarrays_indexing
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        if api_version is not None:
+            require_choice("__array_namespace__", api_version, _API_VERSIONS)
+        return xp
+
+    def _run(self, op: Op, *arguments: Any, **settings: Any) -> Array:
+        result: Array = call(Array, op, (self, *arguments), settings)
+        return result
+
+    def __getitem__(self, index: Any) -> Array:
+        result: Array = call(Array, indexing.getitem, (self, index))
+        return result
+
+    def __setitem__(self, index: Any, value: ArrayLike) -> None:
+        call(Array, indexing.setitem, (self, index, value))
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise errors.SignatureError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        length = len(self)
+        return _iteration.elements(self) if self.ndim == 1 else map(self.__getitem__, range(length))
+
+    def __contains__(self, value: Any) -> bool:
+        return isinstance(value, _OPERANDS) and bool(self._run(elementwise.equal, value).any())
+
+    def _gather(self, index: Any) -> NDArray[Any]:
+        return self[index].numpy()
+
+    def _export(self, cause: str) -> NDArray[Any]:
+        """The values, for a library that has asked for them."""
+        admit(self, cause)
+        return self.numpy()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise errors.InvalidValueError("a download always copies, so copy=False cannot be met")
+        return np.asarray(self._export("conversion to a NumPy array"), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU  # where the consumer will find the data
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if copy is False:
+            raise CopyNeededError("a download always copies, so copy=False cannot be met")
+        if stream is not None or (dl_device is not None and tuple(dl_device) != _DLPACK_CPU):
+            raise CopyNeededError("DLPack exports only to the CPU, which has no streams")
+        if self.dtype == dtypes.bfloat16:
+            raise CopyNeededError("DLPack export goes through NumPy; cast bfloat16 first")
+        return self._export("DLPack export").__dlpack__(max_version=max_version)
+
+    def _element(self, wanted: str) -> Any:
+        if self.size != 1:
+            raise errors.ShapeError(
+                "only an array of one element converts to {type}, and this has shape {shape}",
+                type=wanted,
+                shape=self.shape,
+            )
+        if self.dtype in dtypes.COMPLEX and wanted in ("int", "float"):
+            raise errors.DTypeError(
+                "{dtype} does not convert to {type}", dtype=self.dtype, type=wanted
+            )
+        return self.numpy().item()
+
+    def __bool__(self) -> bool:
+        return bool(self._element("bool"))
+
+    def __int__(self) -> int:
+        return int(self._element("int"))
+
+    def __float__(self) -> float:
+        return float(self._element("float"))
+
+    def __complex__(self) -> complex:
+        return complex(self._element("complex"))
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype not in dtypes.INTEGER:
+            raise errors.DTypeError(
+                "only a 0-d integer array is an index, and this is {dtype} with shape {shape}",
+                dtype=self.dtype,
+                shape=self.shape,
+            )
+        return operator.index(self._element("int"))
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._element("int")) if ndigits is None else self.round(ndigits)
+
+    def __repr__(self) -> str:
+        return _printing.as_repr(self, self.device.name)
+
+    def __str__(self) -> str:
+        return _printing.as_str(self)
+
+    def __format__(self, spec: str) -> str:
+        if spec and self.ndim:
+            raise errors.SignatureError(
+                "only a 0-d array takes a format, and this has shape {shape}", shape=self.shape
+            )
+        return format(self.item(), spec) if spec else str(self)
+
+    def __dask_tokenize__(self) -> tuple[str, int]:
+        return _iteration.note_of(self).token, self._id
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return xp._unpickled.Unpickled, (self.numpy(), self.device.name)
+
+    def __copy__(self) -> Array:
+        return self._run(creation.copy)
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self.__copy__()
+
+    __add__, __radd__, __iadd__ = _three(elementwise.add)
+    __sub__, __rsub__, __isub__ = _three(elementwise.subtract)
+    __mul__, __rmul__, __imul__ = _three(elementwise.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _three(elementwise.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _three(elementwise.floor_divide)
+    __mod__, __rmod__, __imod__ = _three(elementwise.remainder)
+    __pow__, __rpow__, __ipow__ = _three(elementwise.pow_)
+    __and__, __rand__, __iand__ = _three(elementwise.bitwise_and)
+    __or__, __ror__, __ior__ = _three(elementwise.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _three(elementwise.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _three(elementwise.bitwise_left_shift)
+    __rshift__, __rrshift__, __irshift__ = _three(elementwise.bitwise_right_shift)
+    __matmul__, __rmatmul__ = _forward(linalg.matmul), _reflected(linalg.matmul)
+    __lt__, __le__ = _forward(elementwise.less), _forward(elementwise.less_equal)
+    __gt__, __ge__ = _forward(elementwise.greater), _forward(elementwise.greater_equal)
+    __eq__, __ne__ = _equality(elementwise.equal), _equality(elementwise.not_equal)
+    __neg__, __pos__ = _unary(elementwise.negative), _unary(elementwise.positive)
+    __abs__, __invert__ = _unary(elementwise.abs_), _unary(elementwise.bitwise_invert)
+
+    def __imatmul__(self, other: Any) -> Array:
+        return into(self, self._run(linalg.matmul, other), "matmul")
+
+    def __divmod__(self, other: Any) -> tuple[Array, Array]:
+        return NotImplemented if _has_its_own_say(other) else (self // other, self % other)
+
+    def __rdivmod__(self, other: Any) -> tuple[Array, Array]:
+        return self.__rfloordiv__(other), self.__rmod__(other)

@@ -1,0 +1,1 @@
+"""How NumPy, DLPack, pickle and xarray reach our arrays."""

@@ -1,0 +1,54 @@
+"""Running one of NumPy's functions here, on downloads, because the server has no form of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tensorwire._core.dispatch import first_handle
+from tensorwire._core.handle import Handle
+from tensorwire_api import errors
+
+
+class LackingError(Exception):
+    """The call has no form on the server."""
+
+
+def is_lacking(error: Exception) -> bool:
+    """Whether an op refused a kind of argument, a dtype or a choice that NumPy may well take."""
+    if isinstance(error, errors.InvalidValueError | errors.DTypeError):
+        return "accepted" in error.metadata
+    return isinstance(error, LackingError | errors.SignatureError)
+
+
+def on_host(
+    name: str,
+    function: Callable[..., Any],
+    values: Sequence[Any],
+    named: Mapping[str, Any],
+    *,
+    written: Any,
+    why: Exception,
+) -> Any:
+    """Call `function` with each of our arrays downloaded, unless it would write to one."""
+    if first_handle(written) is not None:
+        if isinstance(why, errors.Error):
+            raise why
+        raise errors.SignatureError(
+            "{op}: has no such form on the server, and on a download its write would be lost",
+            op=name,
+        )
+    downloads: dict[int, Any] = {}
+
+    def downloaded(value: Any) -> Any:
+        if isinstance(value, Handle):
+            if id(value) not in downloads:
+                array: Any = value
+                downloads[id(value)] = array._export(name)
+            return downloads[id(value)]
+        if first_handle(value) is None:
+            return value
+        return (list if isinstance(value, list) else tuple)(map(downloaded, value))
+
+    values, named = [*map(downloaded, values)], {n: downloaded(v) for n, v in named.items()}
+    return function(*values, **named)

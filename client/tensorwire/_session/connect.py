@@ -1,0 +1,110 @@
+"""Opening sessions, finding the default one, and what an exit or a fork does to them."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import threading
+from typing import Any
+
+from tensorwire._session.session import OPEN, Session
+from tensorwire._session.transport.channel import Channel, Credentials, File
+from tensorwire._session.transport.private_server import PrivateServer
+from tensorwire_api import errors
+from tensorwire_api.wire.addresses import parse_address
+
+_connecting = threading.Lock()
+_inherited: list[Session] = []
+
+
+def connect(
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    tls_ca: File | None = None,
+    tls_cert: File | None = None,
+    tls_key: File | None = None,
+    timeout: float | None = None,
+    eager: bool = False,
+) -> Session:
+    """Open a session, and make it the default in every thread until it is closed.
+
+    An argument that is left out is taken from its variable, such as `TENSORWIRE_ADDRESS`.
+
+    Args:
+        address: `HOST:PORT` or `unix:PATH`. With no address anywhere, this starts a private server,
+            which ends with the session or with this process.
+        token: A bearer token of the server's `--token-file`.
+        tls_ca: A PEM file with the CA of the server's certificate. It turns TLS on, and so does
+            `grpcs://` before the address, which trusts the public CAs.
+        tls_cert: A PEM file with this client's certificate, for a server that asks for one.
+        tls_key: A PEM file with that certificate's key.
+        timeout: Seconds to wait for the connection, and later for each reply. By default
+            connecting gets 10, and replies take as long as the work does.
+        eager: Wait after every op, so that each error is raised where it arises. For debugging.
+    """
+    address, timeout = _setting("ADDRESS", address), _seconds(_setting("TIMEOUT", timeout))
+    eager = eager or _setting("EAGER", None, "").strip().lower() in ("1", "true", "yes", "on")
+    if address is None:
+        private = PrivateServer()
+        session = Session(Channel(private.address, Credentials()), private, timeout, eager)
+    elif isinstance(address, str):
+        given = {"token": token, "tls_ca": tls_ca, "tls_cert": tls_cert, "tls_key": tls_key}
+        credentials = Credentials(**{k: _setting(k.upper(), value) for k, value in given.items()})
+        session = Session(Channel(parse_address(address), credentials), None, timeout, eager)
+    else:
+        raise errors.SignatureError("connect: address is a {type}", type=type(address).__name__)
+    OPEN.append(session)
+    return session
+
+
+def _setting(name: str, given: object, default: object = None) -> Any:
+    return given if given is not None else os.environ.get(f"TENSORWIRE_{name}") or default
+
+
+def _seconds(timeout: Any) -> float | None:
+    with contextlib.suppress(TypeError, ValueError):
+        if timeout is None or 0 < float(timeout) < 1e9:
+            return None if timeout is None else float(timeout)
+    raise errors.InvalidValueError("connect: timeout {value} is not seconds above 0", value=timeout)
+
+
+def default_session() -> Session:
+    """The session of ops that have no operand to say. It never starts a server."""
+    with contextlib.suppress(IndexError):
+        return OPEN[-1]
+    if not os.environ.get("TENSORWIRE_ADDRESS"):
+        raise errors.PreconditionError(
+            "there is no session: call tensorwire.connect(), or set TENSORWIRE_ADDRESS"
+        )
+    with _connecting:
+        return OPEN[-1] if OPEN else connect()
+
+
+@atexit.register
+def _leave_all() -> None:
+    for session in reversed(OPEN.copy()):
+        try:
+            if session._private is None:
+                session._link.finish_named_writes(session._timeout)
+        finally:
+            session._leave()
+
+
+def _disown_all() -> None:
+    """In a forked child, where using or even closing an inherited channel hangs."""
+    global _connecting
+    _connecting = threading.Lock()
+    for session in OPEN:
+        session._forked = True
+        session._plans.clear()
+        session._queue.end()
+        if session._private is not None:
+            session._private.let_go()
+    _inherited.extend(OPEN)  # so that they are never finalized
+    OPEN.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,231 @@
+"""A session's queue of records, and the batcher that cuts it up. There is no I/O here.
+
+Any thread, and any finalizer, adds to `Queue.records` with no lock: one `append`, or one `extend`
+by a list or a tuple, is atomic. So the order of the list is the program order, and Ctrl-C cannot
+leave half a record. One thread at a time takes records out, through `Queue.cut`.
+
+The list is flat, so that it can go to protobuf as it is. An op is a `Template` and the words that
+follow it, a free is a negative int, and every other record is one object.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeAlias, cast
+
+from tensorwire._session.pending import Pending
+from tensorwire_api import limits
+from tensorwire_api.limits import MIB
+from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire.templates import CONSTANT
+
+SEND_AT = 1024
+"""Ops after which a batch goes out without waiting for the program to pause.
+
+A message costs as much as a hundred small ops. And a client that keeps running beside a server on
+its own machine takes a core from BLAS, whose other threads then wait for it.
+"""
+
+_BATCH_OPS, _BATCH_WORDS, _BATCH_BYTES = 2048, 65_536, 2 * MIB
+_PLAIN_WORDS = (
+    3 * limits.BATCH_OPS.value
+)  # an op has a template, a site, and an operand or a result
+
+#: A `Template`, then the words that follow it.
+OpRecord = list[Any]
+
+
+class Template(int):
+    """An op's first word. It is the id on the wire too, until the server's table first fills up."""
+
+    serialized: bytes
+    length: int
+
+
+class _Definition(NamedTuple):
+    template: Template
+
+
+class Constant(NamedTuple):
+    """Creates a tensor from inline bytes."""
+
+    site: int
+    id: int
+    contents: pb.Contents
+    size: int
+
+
+class Request(NamedTuple):
+    """Ends a batch with a question."""
+
+    fields: dict[str, Any]
+    """One field of `Batch.request`, or none to ask only that the batch be applied.
+
+    For `read`, a bare id will do, which is quicker.
+    """
+    reply: Pending[pb.Reply]
+    after: OpRecord | None = None
+    """An op that must be the batch's last, whatever other threads append."""
+
+
+NAMED_WRITE = object()
+"""Follows an op that wrote to a named tensor, and so must reach the server before an exit."""
+
+
+class Cut(NamedTuple):
+    """A batch, ready to send as often as need be."""
+
+    sequence: int
+    message: bytes
+    reply: Pending[pb.Reply] | None
+    has_work: bool
+    writes_names: bool
+
+
+#: How many items of the queue a batch has, its request, and `has_work` and `writes_names`.
+_Taken: TypeAlias = tuple[int, Request | None, bool, bool]
+
+
+class Queue:
+    """What a session has yet to send."""
+
+    def __init__(self) -> None:
+        self.records: list[Any] = []
+        self.ops = 0
+        self.due = 0
+        """The count of ops at which the sender wants to hear; 0 while it sleeps."""
+        self.urgent = False
+        """Whether to send now, instead of waiting a moment for more."""
+        self.bell: SimpleQueue[None] = SimpleQueue()  # whose `put` is safe in a finalizer
+        self.bytes_in = self.bytes_out = 0
+        self._sequence = 0
+        self._templates: dict[bytes, Template] = {}
+        self._next_template = itertools.count(1).__next__
+        self._defined: dict[bytes, int] = {}  # the server's table
+        self._renumbered = False
+        self._template_bytes = 0
+
+    def wake(self, *, urgent: bool) -> None:
+        """Tell the sender that there are records."""
+        self.due = self.ops + SEND_AT
+        if urgent:
+            self.urgent = True
+        self.bell.put(None)
+
+    def free(self, id_: int) -> None:
+        """Free a tensor, after all that is queued."""
+        self.records.append(-id_)
+        if not self.due:
+            self.wake(urgent=False)
+
+    def end(self) -> list[Any]:
+        """Take what is queued, and drop all that is added from now on."""
+        records, self.records = self.records, cast(list[Any], deque(maxlen=0))
+        self.due = 2**62
+        return records
+
+    def template(self, serialized: bytes, length: int) -> Template:
+        """The first word for records of that many words. A new one's definition is queued."""
+        found = self._templates.get(serialized)
+        if found is None:
+            found = Template(self._next_template())
+            found.serialized, found.length = serialized, length
+            self.records.append(_Definition(found))
+            self._templates[serialized] = found
+        return found
+
+    def cut(self, acknowledged: int) -> Cut:
+        """Take the next batch out of the queue, which is not empty."""
+        self._sequence += 1
+        message = pb.SessionRequest()
+        batch = message.batch
+        batch.sequence, batch.acknowledged = self._sequence, acknowledged
+        count, request, has_work, writes_names = self._as_they_are(batch) or self._one_by_one(batch)
+        del self.records[:count]
+        if request is not None:
+            if type(id_ := request.fields.get("read")) is int:
+                batch.read.id = id_
+            else:
+                batch.MergeFrom(pb.Batch(**request.fields))
+        reply = request and request.reply
+        return Cut(self._sequence, message.SerializeToString(), reply, has_work, writes_names)
+
+    def _as_they_are(self, batch: pb.Batch) -> _Taken | None:
+        """The usual batch: just words and perhaps a last request, so no record needs a look."""
+        if self._renumbered:
+            return None
+        words, request = self.records[: _PLAIN_WORDS + 1], None
+        if len(words) > _PLAIN_WORDS:
+            while words and type(words.pop()) is not Template:
+                pass
+        count = len(words)
+        if count and type(words[-1]) is Request and words[-1].after is None:
+            request = words.pop()
+        try:
+            batch.code.extend(words)
+        except (TypeError, ValueError):  # protobuf 4 raises the latter if ints follow the record
+            del batch.code[:]
+            return None
+        return (count, request, Template in map(type, words), False) if count else None
+
+    def _one_by_one(self, batch: pb.Batch) -> _Taken:
+        records, known = self.records, self._defined
+        words: list[int] = []
+        place = ops = 0
+        end, bytes_before = len(records), self.bytes_out
+        request, writes_names = None, False
+        while place < end and request is None and ops < _BATCH_OPS and len(words) < _BATCH_WORDS:
+            record = records[place]
+            kind, op, step = type(record), None, 1
+            if kind is int:
+                words.append(record)
+            elif kind is Template:
+                op = records[place : place + (step := record.length)]
+            elif kind is Request:
+                request, op = record, record.after
+            elif kind is _Definition:
+                if not self._define(record.template, batch, may_forget=not place):
+                    break
+            elif kind is Constant:
+                words += CONSTANT, record.site, record.id
+                batch.constants.append(record.contents)
+                self.bytes_out += record.size
+                ops += 1
+                if self.bytes_out - bytes_before >= _BATCH_BYTES:
+                    end = place
+            else:
+                writes_names = True
+            if op is not None:
+                id_ = known.get(op[0].serialized) or self._define(
+                    op[0], batch, may_forget=not place
+                )
+                if not id_:
+                    request = None
+                    break
+                op[0] = id_
+                words += op
+                ops += 1
+            place += step
+        batch.code.extend(words)
+        return place, request, ops > 0, writes_names
+
+    def _define(self, template: Template, batch: pb.Batch, *, may_forget: bool) -> int:
+        """A template's id on the wire; 0 if the table is full and this batch may depend on it."""
+        known, serialized = self._defined, template.serialized
+        if serialized not in known:
+            size = len(serialized) + 8
+            full = len(known) >= limits.TEMPLATES.value
+            if full or self._template_bytes + size > limits.TEMPLATE_BYTES.value:
+                if not may_forget:
+                    return 0
+                known.clear()
+                self._templates.clear()
+                self._template_bytes = 0
+                self._renumbered = batch.forget_templates = True
+            self._template_bytes += size
+            known[serialized] = len(known) + 1
+            batch.templates.add(id=len(known)).MergeFromString(serialized)
+        self._renumbered |= known[serialized] != template
+        return known[serialized]

@@ -1,0 +1,315 @@
+"""A session: waiting for the server, and closing."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+import grpc
+
+from tensorwire._session import sites as _sites
+from tensorwire._session.device import Device, DeviceInfo
+from tensorwire._session.pending import Pending, Worker, in_thread
+from tensorwire._session.transport.channel import Channel, File
+from tensorwire._session.transport.link import Link
+from tensorwire._session.transport.private_server import PrivateServer
+from tensorwire._session.transport.progress import Progress
+from tensorwire._session.unheard import Unheard
+from tensorwire_api import errors
+from tensorwire_api.schema.argtypes import device_name
+from tensorwire_api.schema.spec import Interner
+from tensorwire_api.v1 import service_pb2
+from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire import protocol, status
+from tensorwire_api.wire.channels import with_tls_hint
+
+if TYPE_CHECKING:
+    from tensorwire._core.array import Array
+
+_CONNECT_SECONDS = 10.0
+_GOODBYE_SECONDS = 2.0
+_TRANSFER_TRIES = 1000
+
+OPEN: list[Session] = []
+"""The sessions that are open. The last is the default."""
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a session has done so far."""
+
+    ops: int
+    """Ops queued, counting each upload as one."""
+    round_trips: int
+    """Times that the program waited for the server."""
+    bytes_uploaded: int
+    bytes_downloaded: int
+    implicit_downloads: int
+    """Downloads that NumPy or another library caused, as `numpy.asarray` does."""
+
+
+class Session:
+    """A connection to a server, and the owner of the tensors made through it. See `connect`."""
+
+    def __init__(
+        self, channel: Channel, private: PrivateServer | None, timeout: float | None, eager: bool
+    ) -> None:
+        self._private, self._timeout, self._eager = private, timeout, eager
+        self._plans: dict[tuple[Any, ...], Any] = {}
+        self._plan_words = 0
+        self._intern = Interner()
+        self._next_id = itertools.count(1).__next__
+        self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
+        self._closed = self._failure_reported = self._forked = False
+        self._channel = channel
+        self._unheard = Unheard()
+        self._reader = Worker()  # finishes the futures of `read_async`
+        may_return = private.is_running if private else lambda: True
+        # With no plans, every op takes the slow path, which is where a dead session is noticed.
+        self._link = Link(self._channel, self._plans.clear, may_return)
+        self._queue = self._link.queue
+        try:
+            opened = self._await_opening(timeout or _CONNECT_SECONDS)
+        except BaseException:
+            self._disconnect()
+            raise
+        self._id = opened.session
+        try:
+            protocol.require_spoken(opened.protocol_version)
+        except errors.Error:
+            self._leave()  # the server has opened a session, which would hold one of its slots
+            raise
+        self._devices = {name: Device(self, name) for name in opened.devices}
+        self._default_device = self._devices[opened.devices[0]]
+
+    @property
+    def address(self) -> str:
+        """Where the server listens, in the form that `connect` takes."""
+        return str(self._channel.address)
+
+    def stats(self) -> Stats:
+        """Counts of ops, waits and bytes. This does not wait."""
+        return Stats(
+            self._queue.ops,
+            self._round_trips,
+            self._uploaded,
+            self._downloaded,
+            self._implicit_downloads,
+        )
+
+    def devices(self) -> list[DeviceInfo]:
+        """The server's devices, the default first, as they are after the ops queued so far."""
+        return [
+            DeviceInfo(
+                self,
+                each.name,
+                each.memory_used,
+                each.memory_total,
+                each.memory_cached,
+                each.model,
+                each.compute_capability or None,
+                each.multiprocessors or None,
+                each.core_clock_khz or None,
+                each.memory_clock_khz or None,
+                each.ecc,
+                each.board_group if each.HasField("board_group") else None,
+            )
+            for each in self._ask(report_devices={}).devices
+        ]
+
+    def load(self, path: File, *, device: Device | str | None = None) -> Any:
+        """Read a file of the server's `--data-dir`, with no download or upload. This waits.
+
+        A .npy file gives an array; .npz and .safetensors give a dict of arrays. The path is
+        relative to your identity's own folder, unless it starts with `shared/`.
+        """
+        from tensorwire._core import (
+            files as _files,  # which makes arrays, and so stands above this module
+        )
+
+        return _files.load(self, path, device)
+
+    def save(self, path: File, x: Array | Mapping[str, Array], *, replace: bool = False) -> None:
+        """Write a file in your identity's own folder, whole or not at all. This waits.
+
+        A .npy file takes an array; .npz and .safetensors take a dict of arrays.
+        """
+        from tensorwire._core import files as _files
+
+        _files.save(self, path, x, replace)
+
+    def close(self) -> None:
+        """Run what is queued, free the session's tensors, and raise an error not yet reported."""
+        if self._closed or self._forked:
+            return
+        try:
+            self._reader.finish()
+            dead = self._link.failure is not None
+            if not dead or (self._link.lost_work and not self._failure_reported):
+                self._synchronize([])
+        finally:
+            self._leave()
+
+    def __enter__(self) -> Self:
+        self._require_usable()
+        OPEN.append(self)
+        OPEN.remove(self)  # its earlier place
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, _: object, traceback: TracebackType | None
+    ) -> None:
+        if kind is not None and issubclass(kind, KeyboardInterrupt):
+            self._leave()
+        with contextlib.suppress(*(errors.Error,) if kind else ()):
+            self.close()
+
+    def __repr__(self) -> str:
+        return f"<tensorwire.Session {self.address}{', closed' if self._closed else ''}>"
+
+    def _await_opening(self, timeout: float) -> pb.Opened:
+        if not self._link.opened.wait(timeout):
+            raise errors.UnavailableError(
+                "no tensorwire server answers at {address} within {timeout} s",
+                address=self.address,
+                timeout=timeout,
+            )
+        try:
+            return self._link.opened.take()
+        except errors.UnavailableError as error:
+            hint = "check tls_ca, and tls_cert if it wants one"
+            hint = hint if self._channel.encrypted else "if it uses TLS, pass tls_ca"
+            raise with_tls_hint(error, self._channel.address, hint) from None
+
+    def _device(self, name: str | None) -> Device:
+        if name is None:
+            return self._default_device
+        found = self._devices.get(name) or self._devices.get(device_name(name))
+        if found is None:
+            raise errors.not_found("device", name, self._devices)
+        return found
+
+    def _require_usable(self) -> None:
+        if self._forked:
+            raise errors.PreconditionError(
+                "this session belongs to the parent process; after a fork, connect again, and "
+                "pass tensors by name with publish and lookup"
+            )
+        if self._closed:
+            raise errors.PreconditionError("the session is closed, and its tensors are gone")
+        if self._link.failure is not None:
+            self._failure_reported = True
+            if isinstance(self._link.failure, errors.AbortedError | errors.DeviceLostError):
+                # Those were the server's last words. By now another may have taken its place.
+                if isinstance(answer := self._say_goodbye(), errors.SessionLostError):
+                    self._link.failure = answer
+            raise errors.reworded(self._link.failure)
+
+    def _send(self, after: list[Any] | None = None, **request: Any) -> Pending[pb.Reply]:
+        """Queue a request, after an op if one is given."""
+        self._require_usable()
+        self._round_trips += 1
+        return self._link.ask(request, after)
+
+    def _wait(self, pending: Pending[pb.Reply]) -> pb.Reply:
+        """The reply to a request, or the error that it carries."""
+        try:
+            if not pending.wait(self._timeout):
+                raise errors.WaitTimeoutError(
+                    "the server has not answered within {timeout} s", timeout=self._timeout
+                )
+        except BaseException:
+            self._unheard.add(pending)
+            raise
+        try:
+            reply = pending.take()
+        except errors.Error:
+            self._failure_reported = True
+            raise
+        if reply.HasField("error"):
+            self._unheard.forget(reply)
+            raise _error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
+        return reply
+
+    def _ask(self, **request: Any) -> pb.Reply:
+        return self._wait(self._send(**request))
+
+    def _synchronize(self, ids: list[int]) -> None:
+        """Wait, and raise an error of these tensors; with none, the first that is unreported."""
+        if self._unheard and not ids:
+            self._ask()  # replies come in order, so after this one all of those are here
+            if (reply := self._unheard.first()) is not None:
+                self._unheard.forget(reply)
+                raise _error_in(reply)
+        self._ask(synchronize={"ids": ids})
+
+    def _transfer(self, move: Callable[..., None], id_: int, size: int, *arguments: Any) -> None:
+        """Run a bulk transfer, again if the connection breaks and the session survives."""
+        place = service_pb2.SessionTensor(session=self._id, id=id_)
+        for _ in range(_TRANSFER_TRIES):
+            self._require_usable()
+            self._round_trips += 1
+            progress = Progress(move.__name__, size)
+            try:
+                moving = in_thread(move, self._channel, place, progress, *arguments)
+                before = 0
+                while not moving.wait(self._timeout):
+                    if progress.done == before:
+                        raise errors.WaitTimeoutError(
+                            "the transfer has stood still for {timeout} s", timeout=self._timeout
+                        )
+                    before = progress.done
+                return moving.take()
+            except grpc.RpcError as failed:
+                failed.__traceback__ = None  # a cycle, which would keep the callers' arrays
+                if not isinstance(self._channel.error(failed), errors.UnavailableError):
+                    raise self._channel.error(failed) from None
+            finally:
+                progress.unwanted = True
+            self._ask()  # returns once the stream is back
+        raise errors.UnavailableError(
+            "a transfer broke {count} times in a row", count=_TRANSFER_TRIES
+        )
+
+    def _leave(self) -> None:
+        """Close without waiting for queued work."""
+        if self._closed or self._forked:
+            return
+        alive = self._link.failure is None
+        self._closed = True
+        while self in OPEN:
+            OPEN.remove(self)
+        self._link.fail(errors.PreconditionError("the session was closed"))
+        try:
+            if alive and self._private is None:
+                deadline = time.monotonic() + _GOODBYE_SECONDS  # then the grace period sees to it
+                while isinstance(self._say_goodbye(), errors.UnavailableError):
+                    if time.monotonic() > deadline:
+                        break
+                    time.sleep(0.05)
+        finally:
+            self._disconnect()
+
+    def _say_goodbye(self) -> errors.Error | None:
+        request = service_pb2.CloseSessionRequest(session=self._id).SerializeToString()
+        call = self._channel.start("unary_unary", "CloseSession")(request, _GOODBYE_SECONDS)
+        return None if call.exception() is None else self._channel.error(call)
+
+    def _disconnect(self) -> None:
+        self._link.fail(errors.PreconditionError("the session was closed"))
+        self._channel.close()
+        if self._private is not None:
+            self._private.stop()
+
+
+def _error_in(reply: pb.Reply) -> errors.Error:
+    error = status.from_status(reply.error)
+    if not reply.site:
+        return error
+    file, line = _sites.resolve(reply.site)
+    return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)

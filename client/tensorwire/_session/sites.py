@@ -1,0 +1,54 @@
+"""Where in the user's program an op was queued, as one integer that travels with the op.
+
+A site is a code object and an instruction. Finding the line takes as long as the rest of queuing
+an op, so that is left until there is an error to report.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from types import CodeType, FrameType
+
+_OFFSET_BITS = 24
+_MAX_CODES = 2**16
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_OURS = -1
+
+_codes: list[CodeType] = []  # which keeps each alive, and so its id its own
+BASES: dict[int, int] = {}
+"""By the id of a code object. If positive, a site in it is this plus the frame's `f_lasti`."""
+_lock = threading.RLock()
+
+
+def here(depth: int = 3) -> int:
+    """The site of the nearest caller outside this package, at least `depth` frames up; or 0."""
+    try:
+        frame: FrameType | None = sys._getframe(depth)
+    except ValueError:  # called straight from C, as by a thread's target
+        return 0
+    while frame is not None:
+        base = BASES.get(id(frame.f_code)) or _register(frame.f_code)
+        if base != _OURS:
+            return base and base + frame.f_lasti
+        frame = frame.f_back
+    return 0
+
+
+def _register(code: CodeType) -> int:
+    with _lock:
+        if len(_codes) >= _MAX_CODES:
+            return 0
+        _codes.append(code)
+        ours = code.co_filename.startswith(_PACKAGE)
+        base = BASES[id(code)] = _OURS if ours else len(_codes) << _OFFSET_BITS
+        return base
+
+
+def resolve(site: int) -> tuple[str, int]:
+    """The file and line of a site."""
+    number, offset = divmod(site, 1 << _OFFSET_BITS)
+    code = _codes[number - 1]
+    lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+    return code.co_filename, next(lines, None) or code.co_firstlineno

@@ -1,0 +1,1 @@
+"""The codecs and channels that both ends use."""
