@@ -1,38 +1,54 @@
-"""The array: a tensor on the server, with NumPy's operators and indexing."""
+"""The array: a tensor on the server, with NumPy's operators and indexing.
+
+Higher layers add the rest of the class, as `_session/extension.py` explains: ndarray's methods are
+in `_numpy/methods.py`, and other libraries' protocols in `_interop/protocols.py`.
+"""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike as HostArrayLike
 from numpy.typing import DTypeLike, NDArray
 
-from tensorwire._core import iteration as _iteration
-from tensorwire._core import printing as _printing
+from tensorwire._core import iteration, printing
+from tensorwire._core.checks import require_cast
 from tensorwire._core.dispatch import call, quick_operator
-from tensorwire._core.downloads import CopyNeededError, admit, into
+from tensorwire._core.downloads import admit, into
 from tensorwire._core.handle import Handle
-from tensorwire._interop.array_function import array_function
-from tensorwire._interop.array_ufunc import array_ufunc
-from tensorwire._interop.xarray import hidden_from_xarrays_indexing
-from tensorwire._numpy.methods import Methods, require_cast, require_choice, xp
 from tensorwire._session.device import Device
 from tensorwire._session.queue import NAMED_WRITE
 from tensorwire_api import dtypes, errors
-from tensorwire_api.ops import creation, elementwise, indexing, linalg, manipulation, memory
+from tensorwire_api.ops import (
+    creation,
+    elementwise,
+    indexing,
+    linalg,
+    manipulation,
+    memory,
+    reductions,
+)
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.spec import Tensor
 
+if TYPE_CHECKING:
+    from tensorwire._interop.protocols import Protocols
+    from tensorwire._numpy.methods import Methods
+
+    class _Extensions(Methods, Protocols): ...
+else:
+    _Extensions = object
+
 ArrayLike: TypeAlias = "Array | HostArrayLike"
+Axes: TypeAlias = int | Sequence[int] | None
+Order: TypeAlias = Literal["C", "F", "A", "K"]
 _Operator: TypeAlias = Callable[["Array", Any], "Array"]
 
 _OPERANDS = (Handle, bool, int, float, complex, np.ndarray, np.generic, list, tuple, range)
-_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-_DLPACK_CPU = (1, 0)
 
 
 def _has_its_own_say(other: Any) -> bool:
@@ -99,7 +115,7 @@ class Flags:
         return bool(vars(self)[{"C": "c_contiguous", "F": "f_contiguous"}.get(name, name.lower())])
 
 
-class Array(Methods):
+class Array(Handle, _Extensions):
     """A tensor on a server. Ops on it are queued; only reading a value waits.
 
     Make one with `asarray`, `zeros` and the like.
@@ -107,8 +123,6 @@ class Array(Methods):
 
     __slots__ = ("_held",)  # for `Unpickled`, whose layout must be the same
     __array_priority__ = 100  # so that NumPy's operators defer to ours
-    __array_ufunc__: Any = array_ufunc
-    __array_function__: Any = array_function
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -188,12 +202,6 @@ class Array(Methods):
             raise errors.DTypeError("imag: {dtype} has no imaginary part to set", dtype=self.dtype)
         self.imag[...] = value
 
-    @property
-    def flat(self) -> Array:
-        """The elements along one axis: a view if they are contiguous, else a read-only copy."""
-        flat = self.ravel()
-        return flat if self._spec.contiguous else flat._run(manipulation.broadcast_to, flat.shape)
-
     def sync(self, device: Device | str) -> Array:
         """Make the copy on `device` current, and return an array there that shares the storage."""
         return self._run(memory.sync, device)
@@ -209,12 +217,12 @@ class Array(Methods):
 
         The last current copy is dropped only with `discard`, which leaves it uninitialized.
         """
-        _iteration.drop_note(self)
+        iteration.drop_note(self)
         call(Array, memory.release, (self, device), {"discard": discard})
 
     def clear_error(self) -> None:
         """Remove the mark that a failed write left, so that the earlier values can be read."""
-        _iteration.drop_note(self)
+        iteration.drop_note(self)
         call(Array, memory.clear_error, (self,))
         if self._name_cell()[0]:
             self.device.session._queue.records.append(NAMED_WRITE)
@@ -239,7 +247,7 @@ class Array(Methods):
 
     def numpy(self) -> NDArray[Any]:
         """The values, in a new NumPy array. This waits."""
-        return _iteration.read(self)
+        return iteration.read(self)
 
     def tolist(self) -> Any:
         """The values, as nested lists of Python numbers. This waits."""
@@ -256,14 +264,8 @@ class Array(Methods):
         if len(index) == 1 and isinstance(index[0], tuple):
             index = index[0]
         elif len(index) == 1 and self.ndim != 1:
-            return self.reshape(-1)[index].item()
+            return self._run(manipulation.reshape, -1)[index].item()
         return self[index].item()
-
-    @hidden_from_xarrays_indexing
-    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
-        if api_version is not None:
-            require_choice("__array_namespace__", api_version, _API_VERSIONS)
-        return xp
 
     def _run(self, op: Op, *arguments: Any, **settings: Any) -> Array:
         result: Array = call(Array, op, (self, *arguments), settings)
@@ -283,10 +285,12 @@ class Array(Methods):
 
     def __iter__(self) -> Iterator[Array]:
         length = len(self)
-        return _iteration.elements(self) if self.ndim == 1 else map(self.__getitem__, range(length))
+        return iteration.elements(self) if self.ndim == 1 else map(self.__getitem__, range(length))
 
     def __contains__(self, value: Any) -> bool:
-        return isinstance(value, _OPERANDS) and bool(self._run(elementwise.equal, value).any())
+        if not isinstance(value, _OPERANDS):
+            return False
+        return bool(self._run(elementwise.equal, value)._run(reductions.any_))
 
     def _gather(self, index: Any) -> NDArray[Any]:
         return self[index].numpy()
@@ -295,31 +299,6 @@ class Array(Methods):
         """The values, for a library that has asked for them."""
         admit(self, cause)
         return self.numpy()
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise errors.InvalidValueError("a download always copies, so copy=False cannot be met")
-        return np.asarray(self._export("conversion to a NumPy array"), dtype)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU  # where the consumer will find the data
-
-    def __dlpack__(
-        self,
-        /,
-        *,
-        stream: Any = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        if copy is False:
-            raise CopyNeededError("a download always copies, so copy=False cannot be met")
-        if stream is not None or (dl_device is not None and tuple(dl_device) != _DLPACK_CPU):
-            raise CopyNeededError("DLPack exports only to the CPU, which has no streams")
-        if self.dtype == dtypes.bfloat16:
-            raise CopyNeededError("DLPack export goes through NumPy; cast bfloat16 first")
-        return self._export("DLPack export").__dlpack__(max_version=max_version)
 
     def _element(self, wanted: str) -> Any:
         if self.size != 1:
@@ -355,14 +334,11 @@ class Array(Methods):
             )
         return operator.index(self._element("int"))
 
-    def __round__(self, ndigits: int | None = None) -> Any:
-        return round(self._element("int")) if ndigits is None else self.round(ndigits)
-
     def __repr__(self) -> str:
-        return _printing.as_repr(self, self.device.name)
+        return printing.as_repr(self, self.device.name)
 
     def __str__(self) -> str:
-        return _printing.as_str(self)
+        return printing.as_str(self)
 
     def __format__(self, spec: str) -> str:
         if spec and self.ndim:
@@ -370,12 +346,6 @@ class Array(Methods):
                 "only a 0-d array takes a format, and this has shape {shape}", shape=self.shape
             )
         return format(self.item(), spec) if spec else str(self)
-
-    def __dask_tokenize__(self) -> tuple[str, int]:
-        return _iteration.note_of(self).token, self._id
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return xp._unpickled.Unpickled, (self.numpy(), self.device.name)
 
     def __copy__(self) -> Array:
         return self._run(creation.copy)

@@ -169,7 +169,7 @@ def _queue_other(
 ) -> Any:
     """Queue an op that writes, waits, or has several results or none."""
     if plan.written is not None and (cell := operands[plan.written]._named):
-        del cell[1:]  # `_iteration.drop_note`, before a wait that could be interrupted
+        del cell[1:]  # `iteration.drop_note`, before a wait that could be interrupted
     ids = [session._next_id() for _ in plan.specs]
     record += ids
     if plan.waits:

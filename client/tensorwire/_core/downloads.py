@@ -31,10 +31,6 @@ class ImplicitDownloadWarning(UserWarning):
     """NumPy or another library has downloaded an array. See `implicit_downloads`."""
 
 
-class CopyNeededError(errors.InvalidValueError, BufferError):
-    """DLPack cannot do as asked. Its consumers expect a BufferError, and NumPy a ValueError."""
-
-
 class _Restorer:
     def __init__(self, earlier: str | None) -> None:
         self._earlier = earlier
@@ -86,8 +82,9 @@ def admit(x: Handle, cause: str) -> None:
 
 
 def _callers_level() -> int:
+    """The `stacklevel` of the nearest caller outside the SDK's private packages."""
     level, frame = 1, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tensorwire._"):
+    while frame.f_back and str(frame.f_globals.get("__package__")).startswith("tensorwire._"):
         level, frame = level + 1, frame.f_back
     return level
 

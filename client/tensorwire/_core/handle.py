@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorwire._session import sites as _sites
+from tensorwire._session import sites
 from tensorwire._session.device import Device
 from tensorwire._session.queue import Constant
 from tensorwire._session.session import Session
@@ -37,7 +37,7 @@ class Handle:
     def __init__(self, id_: int, spec: Tensor) -> None:
         self._named: list[bool] | None = None
         """A cell that all views of the storage share: whether a name shares it too, and then
-        whatever `_iteration` has noted since the last write."""
+        whatever `iteration.py` has noted since the last write."""
         self._spec = spec
         self._id = id_
 
@@ -68,7 +68,7 @@ def upload(kind: type[H], host: NDArray[Any], dtype: dtypes.DType, device: Devic
     session, queue = device.session, device.session._queue
     session._require_usable()
     spec = session._intern(Tensor(host.shape, dtype), device)
-    id_, site = session._next_id(), _sites.here()
+    id_, site = session._next_id(), sites.here()
     queue.ops += 1
     if spec.nbytes > limits.INLINE_BYTES.value:
         settings = {"shape": spec.shape, "dtype": dtype, "device": device.name}

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorwire._core.handle import Handle, download
+from tensorwire_api.ops import creation
 
 if TYPE_CHECKING:
     from tensorwire._core.array import Array
@@ -72,7 +73,7 @@ def elements(x: Array) -> Iterator[Array]:
             start += 1
             continue
         note = note_of(x)
-        block = _Block(x[start : start + _BLOCK].copy())
+        block = _Block(x[start : start + _BLOCK]._run(creation.copy))
         for place in range(len(block.copy)):
             element = block.copy[place]
             cell: list[Any] = element._name_cell()

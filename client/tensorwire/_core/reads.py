@@ -1,4 +1,4 @@
-"""Reading several arrays in one round trip, and reading without waiting.
+"""Waiting for queued ops, reading several arrays in one round trip, and reading without waiting.
 
 A read takes its place in the queue at the call. There the server copies small arrays into its
 reply, and takes snapshots of large ones, so no later write can show in the values.
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tensorwire._core.array import Array
 from tensorwire._core.handle import Handle, values_of
+from tensorwire._session.connect import default_session
 from tensorwire._session.pending import Pending, SafeFuture
 from tensorwire._session.session import Session
 from tensorwire_api import errors, limits
@@ -57,6 +58,22 @@ def read_async(*arrays: Array) -> Future[Values]:
     session._reader.submit(lambda: future.settle(_collect, groups))
     session._link.nudge(session._timeout)  # or a loop that never waits could queue without end
     return future
+
+
+def synchronize(*arrays: Array) -> None:
+    """Wait for the queued ops, and raise the first error that has not been reported.
+
+    Given arrays, raise only an error that one of them holds.
+    """
+    ids: dict[Session, list[int]] = {} if arrays else {default_session(): []}
+    for x in arrays:
+        if not isinstance(x, Array):
+            raise errors.SignatureError(
+                "synchronize: takes arrays, not {type}", type=type(x).__name__
+            )
+        ids.setdefault(x.device.session, []).append(x._id)
+    for session, own in ids.items():
+        session._synchronize(own)
 
 
 def _ask(op: str, arrays: tuple[Array, ...]) -> list[_Group]:

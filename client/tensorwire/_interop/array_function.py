@@ -13,16 +13,18 @@ from typing import Any
 
 import numpy as np
 
+from tensorwire import fft, lib, linalg
 from tensorwire._core.dispatch import first_handle
 from tensorwire._core.downloads import into
 from tensorwire._core.handle import Handle
 from tensorwire._interop.forms import FORMS, METHODS
 from tensorwire._interop.host_fallback import LackingError, is_lacking, on_host
-from tensorwire._numpy.methods import xp
+from tensorwire._numpy import namespace as xp
 from tensorwire_api import errors
 
 _Parameter = inspect.Parameter
 _NO_VALUE = vars(np)["_NoValue"]
+_SUBMODULES = {"fft": fft, "lib": lib, "linalg": linalg}
 
 #: Our name for a parameter of NumPy's, if we do not have NumPy's.
 _RENAMED = {
@@ -54,7 +56,10 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature | None:
 def _ours(path: str) -> Any:
     if path in FORMS or path in METHODS:
         return FORMS.get(path) or getattr(xp.Array, METHODS[path])
-    found = functools.reduce(lambda home, name: getattr(home, name, None), path.split("."), xp)
+    first, *rest = path.split(".")
+    found = _SUBMODULES.get(first) or getattr(xp, first, None)
+    for name in rest:
+        found = getattr(found, name, None)
     if not inspect.isfunction(found):
         raise LackingError
     return found

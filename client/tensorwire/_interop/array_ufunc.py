@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from tensorwire._core.dispatch import beside, first_handle
+from tensorwire import special
+from tensorwire._core.checks import require_cast
+from tensorwire._core.conversion import together
+from tensorwire._core.dispatch import first_handle
 from tensorwire._core.downloads import into
 from tensorwire._core.handle import Handle
 from tensorwire._interop.host_fallback import LackingError, is_lacking, on_host
-from tensorwire._numpy.methods import require_cast, xp
+from tensorwire._numpy import namespace as xp
 from tensorwire_api import dtypes, errors
 from tensorwire_api.ops import OPS
 from tensorwire_api.ops.elementwise import Elementwise
@@ -64,7 +67,7 @@ def _ours(ufunc: np.ufunc) -> Callable[..., Any]:
     if getattr(sys.modules["numpy._core.umath"], name, None) is ufunc:
         found = _COMPOSED.get(name) or getattr(xp, name, None)
     elif getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is ufunc:
-        home = xp if name in ("log1p", "expm1") else xp.special
+        home = xp if name in ("log1p", "expm1") else special
         found = getattr(home, _SPECIAL_NAMES.get(name, name), None)
     if found is None:
         raise LackingError
@@ -150,10 +153,10 @@ def _along(methods: dict[str, str]) -> Callable[..., Any]:
 
 
 def _at(ufunc: np.ufunc, x: Any, index: Any, values: Any = None) -> None:
-    if not isinstance(x, Handle) or ufunc not in (np.add, np.subtract):
+    if not isinstance(x, xp.Array) or ufunc not in (np.add, np.subtract):
         raise LackingError
     if ufunc is np.subtract:
-        values = -(values if type(values) in _WEAK else beside(xp.Array, (x, values))[1])
+        values = -(values if type(values) in _WEAK else together(x, values)[1])
     xp.scatter_add(x, index, values)
 
 

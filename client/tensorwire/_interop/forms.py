@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorwire._core.dispatch import beside
+from tensorwire import linalg
+from tensorwire._core.checks import axis_of, require_cast
+from tensorwire._core.conversion import together
 from tensorwire._core.handle import Handle
 from tensorwire._interop.host_fallback import LackingError
-from tensorwire._numpy.methods import axis_of, require_cast, xp
+from tensorwire._numpy import namespace as xp
 from tensorwire_api import errors
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,7 +47,7 @@ def _like(name: str) -> None:
             raise errors.DTypeError("{op}: a dtype cannot have fields", op="empty_like")
         shape, dtype = x.shape if shape is None else shape, x.dtype if dtype is None else dtype
         if any(map(np.ndim, fill_value)):
-            return xp.broadcast_to(xp.asarray(*fill_value, dtype, device=x.device), shape).copy()
+            return xp.broadcast_to(xp.asarray(fill_value[0], dtype, device=x.device), shape).copy()
         return getattr(xp, name)(shape, *fill_value, dtype=dtype, device=x.device)
 
     FORMS[f"{name}_like"] = form
@@ -78,17 +80,13 @@ def _asarray(a: Any, dtype: Any = None, copy: Any = None, device: Any = None) ->
 
 @_form("stack")
 def _stack(arrays: Any, axis: int = 0, dtype: Any = None) -> Any:
-    return xp.concatenate([xp.expand_dims(x, axis) for x in _beside(*arrays)], axis, dtype=dtype)
-
-
-def _beside(*values: Any) -> list[Any]:
-    return beside(xp.Array, values)
+    return xp.concatenate([xp.expand_dims(x, axis) for x in together(*arrays)], axis, dtype=dtype)
 
 
 @_form("dstack")
 def _dstack(arrays: Any) -> Any:
     return xp.concat(
-        [x if x.ndim > 2 else xp.atleast_2d(x)[..., None] for x in _beside(*arrays)], axis=2
+        [x if x.ndim > 2 else xp.atleast_2d(x)[..., None] for x in together(*arrays)], axis=2
     )
 
 
@@ -100,7 +98,7 @@ def _copyto(target: Any, source: Any, casting: str = "same_kind", where: Any = T
     if type(source) in (int, float, complex):
         require_cast("copyto", xp.result_type(x, source), x.dtype, casting)
     else:
-        _, source = _beside(x, source)
+        _, source = together(x, source)
         require_cast("copyto", source.dtype, x.dtype, casting)
     x[...] = (
         source
@@ -154,7 +152,7 @@ _by_sorting("argpartition", "argsort")
 
 @_form("compress")
 def _compress(condition: Any, a: Any, axis: int | None = None) -> Any:
-    condition, a = _beside(condition, a)
+    condition, a = together(condition, a)
     if condition.ndim != 1:
         raise LackingError
     return a.take(condition.nonzero()[0], axis)
@@ -175,19 +173,19 @@ def _einsum(subscripts: Any, *operands: Any, dtype: Any = None, casting: str = "
     if not isinstance(subscripts, str):
         raise LackingError
     if dtype is not None:
-        operands = tuple(x.astype(dtype, "K", casting, copy=False) for x in _beside(*operands))
+        operands = tuple(x.astype(dtype, "K", casting, copy=False) for x in together(*operands))
     return xp.einsum(subscripts, *operands)
 
 
 @_form("inner")
 def _inner(a: Any, b: Any) -> Any:
-    a, b = _beside(a, b)
+    a, b = together(a, b)
     return xp.tensordot(a, b, axes=(-1, -1)) if a.ndim and b.ndim else a * b
 
 
 @_form("vdot")
 def _vdot(a: Any, b: Any) -> Any:
-    return xp.vecdot(*(x.reshape(-1) for x in _beside(a, b)))
+    return xp.vecdot(*(x.reshape(-1) for x in together(a, b)))
 
 
 @_form("angle")
@@ -207,7 +205,7 @@ def _isneginf(x: Any) -> Any:
 
 @_form("trapezoid")
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    y, *places = _beside(y) if x is None else _beside(y, x)
+    y, *places = together(y) if x is None else together(y, x)
     y = xp.moveaxis(y, axis_of(y, axis, "trapezoid"), -1)
     if places:
         dx = xp.diff(places[0] if places[0].ndim == 1 else xp.moveaxis(places[0], axis, -1))
@@ -225,17 +223,17 @@ def _cross(a: Any, b: Any, axis: Any = None) -> Any:
 
 @_form("linalg.svd")
 def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
-    return xp.linalg.svd(a, bool(full_matrices)) if compute_uv else xp.linalg.svdvals(a)
+    return linalg.svd(a, bool(full_matrices)) if compute_uv else linalg.svdvals(a)
 
 
 @_form("linalg.qr")
-def _qr(a: Any, mode: str = "reduced") -> Any:
-    return xp.linalg.qr(a).R if mode == "r" else xp.linalg.qr(a, mode)
+def _qr(a: Any, mode: Any = "reduced") -> Any:
+    return linalg.qr(a).R if mode == "r" else linalg.qr(a, mode)
 
 
 @_form("linalg.pinv")
 def _pinv(a: Any, rtol: Any = 1e-15) -> Any:
-    return xp.linalg.pinv(a, rtol=rtol)
+    return linalg.pinv(a, rtol=rtol)
 
 
 @_form("linalg.matrix_rank")
@@ -243,15 +241,15 @@ def _matrix_rank(a: Any, tol: Any = None, rtol: Any = None) -> Any:
     if np.ndim(a) < 2 or (tol is not None and rtol is not None):
         raise LackingError
     if tol is None:
-        return xp.linalg.matrix_rank(a, rtol=rtol)
-    return (xp.linalg.svdvals(a) > _beside(a, tol)[1][..., None]).sum(-1)
+        return linalg.matrix_rank(a, rtol=rtol)
+    return (linalg.svdvals(a) > together(a, tol)[1][..., None]).sum(-1)
 
 
 def _from_triangle(name: str) -> None:
     def form(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
         if UPLO.upper() not in ("L", "U"):
             raise LackingError
-        return getattr(xp.linalg, name)(a if UPLO.upper() == "L" else xp.asarray(a).mT.conj())
+        return getattr(linalg, name)(a if UPLO.upper() == "L" else xp.asarray(a).mT.conj())
 
     FORMS[f"linalg.{name}"] = form
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorwire._core import printing as _printing
+from tensorwire._core import printing
 from tensorwire._core.array import Array
 from tensorwire._core.handle import Handle, upload
 from tensorwire._session.connect import default_session
@@ -74,7 +74,7 @@ class Unpickled(Array):
         return np.asarray(self._held[0][index])
 
     def __repr__(self) -> str:
-        return _printing.as_repr(self, self._held[1])
+        return printing.as_repr(self, self._held[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Unpickled, (self.numpy(), self._held[1])

@@ -4,6 +4,7 @@ from math import e, inf, nan, pi
 
 from tensorwire_api.dtypes import (
     bfloat16,
+    bool_,
     complex64,
     complex128,
     float16,
@@ -18,8 +19,8 @@ from tensorwire_api.dtypes import (
     uint32,
     uint64,
 )
-from tensorwire_api.dtypes import bool_ as bool
 
+bool, intp = bool_, int64
 newaxis = None
 
 __all__ = [
@@ -29,6 +30,8 @@ __all__ = [
     "pi",
     "newaxis",
     "bool",
+    "bool_",
+    "intp",
     "int8",
     "int16",
     "int32",

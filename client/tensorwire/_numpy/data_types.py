@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -12,10 +10,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorwire._core.array import Array
+from tensorwire._core.checks import errors_of
 from tensorwire_api import dtypes, errors
 from tensorwire_api.dtypes import DType
 from tensorwire_api.schema.checks import require_dtype
 from tensorwire_api.schema.spec import Tensor
+
+__all__ = ["can_cast", "finfo", "iinfo", "isdtype", "result_type"]
 
 Kind: TypeAlias = DTypeLike | tuple[DTypeLike, ...]
 
@@ -28,15 +29,6 @@ _KINDS = {
     "complex floating": dtypes.COMPLEX,
     "numeric": dtypes.INTEGER + dtypes.INEXACT,
 }
-
-
-@contextlib.contextmanager
-def errors_of(function: str) -> Iterator[None]:
-    """Start any error's message with the name of a function that is not an op."""
-    try:
-        yield
-    except errors.Error as error:
-        raise errors.in_op(error, function) from None
 
 
 def _dtype_of(value: Any) -> DType:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from tensorwire._core.conversion import resolve_device
-from tensorwire._numpy.data_types import Kind, errors_of, of_kind
-from tensorwire._session.connect import default_session
+from tensorwire._core.checks import errors_of
+from tensorwire._numpy.data_types import Kind, of_kind
+from tensorwire._session.connect import default_session, resolve_device
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, limits
 from tensorwire_api.dtypes import DType
+
+__array_api_version__ = "2025.12"
 
 
 class Info:

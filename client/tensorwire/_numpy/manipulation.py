@@ -1,12 +1,7 @@
-"""NumPy's own names and spellings, for code that says `import tensorwire as np`.
-
-Each is another name for one of our functions, or a few of them put together. NumPy's functions of
-the same names come here too, so the parameters are NumPy's, in its order.
-"""
+"""Asking for and changing shapes; joining, splitting and broadcasting."""
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,111 +9,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensorwire._core.array import Array, ArrayLike
-from tensorwire._core.conversion import F, asarray, together
-from tensorwire._numpy.data_types import errors_of
-from tensorwire._numpy.methods import Order, axis_of
+from tensorwire._core.array import Array, ArrayLike, Order
+from tensorwire._core.checks import axis_of, errors_of
+from tensorwire._core.conversion import asarray, together
+from tensorwire._numpy.operands import as_matrix, as_vector
 from tensorwire._ops import main as ops
-from tensorwire._session.device import Device
-from tensorwire_api import dtypes, errors, limits
+from tensorwire_api import errors, limits
+from tensorwire_api.schema.argtypes import MismatchError, as_shape
+from tensorwire_api.schema.checks import broadcast
 
 __all__ = [
-    "absolute",
-    "amax",
-    "amin",
     "append",
-    "arccos",
-    "arccosh",
-    "arcsin",
-    "arcsinh",
-    "arctan",
-    "arctan2",
-    "arctanh",
-    "argwhere",
-    "around",
-    "array",
     "array_split",
-    "ascontiguousarray",
     "atleast_1d",
     "atleast_2d",
-    "bool_",
+    "broadcast_arrays",
+    "broadcast_shapes",
     "column_stack",
     "concatenate",
-    "conjugate",
-    "cumprod",
-    "cumsum",
-    "flatnonzero",
     "hstack",
-    "identity",
-    "intp",
-    "invert",
-    "left_shift",
-    "mod",
-    "ndarray",
     "ndim",
-    "power",
     "ravel",
-    "right_shift",
     "shape",
     "size",
     "split",
     "swapaxes",
     "transpose",
-    "true_divide",
-    "unique",
     "vstack",
-    "where",
 ]
-
-absolute, around, conjugate = ops.abs, ops.round, ops.conj
-amax, amin = ops.max, ops.min
-arccos, arcsin, arctan, arctan2 = ops.acos, ops.asin, ops.atan, ops.atan2
-arccosh, arcsinh, arctanh = ops.acosh, ops.asinh, ops.atanh
-invert = ops.bitwise_invert
-left_shift, right_shift = ops.bitwise_left_shift, ops.bitwise_right_shift
-mod, power, true_divide = ops.remainder, ops.pow, ops.divide
-bool_, intp = dtypes.bool_, dtypes.int64
-ndarray = Array
-
-
-def _or_nonzero(function: F) -> F:
-    """Also take a condition alone, as NumPy does."""
-
-    @functools.wraps(function)
-    def either(*values: Any, **named: Any) -> Any:
-        return (ops.nonzero if len(values) == 1 and not named else function)(*values, **named)
-
-    return either  # type: ignore[return-value]
-
-
-where = _or_nonzero(ops.where)
-
-
-def array(
-    object: ArrayLike,
-    dtype: DTypeLike | None = None,
-    *,
-    copy: bool | None = True,
-    ndmin: int = 0,
-    device: Device | str | None = None,
-) -> Array:
-    """`asarray` that copies by default, with leading axes added to make at least `ndmin`."""
-    limits.DIMENSIONS.check(ndmin)
-    x = asarray(object, dtype, device=device, copy=copy)
-    return x if x.ndim >= ndmin else x[(None,) * (ndmin - x.ndim)]
-
-
-def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None) -> Array:
-    """`a` if it is C-contiguous with at least one axis, and otherwise a copy that is."""
-    x = array(a, dtype, copy=None, ndmin=1)
-    return x if x._spec.contiguous else x.copy()
-
-
-def identity(
-    n: int, dtype: DTypeLike | None = None, *, device: Device | str | None = None
-) -> Array:
-    """The identity matrix."""
-    return ops.eye(n, dtype=dtype, device=device)
 
 
 def shape(a: ArrayLike) -> tuple[int, ...]:
@@ -151,33 +69,15 @@ def ravel(a: ArrayLike, order: Order = "C") -> Array:
     return asarray(a).ravel(order)
 
 
-def cumsum(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
-    """The running sum along `axis`, by default of the flattened `a`."""
-    return asarray(a).cumsum(axis, dtype)
-
-
-def cumprod(a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
-    """The running product along `axis`, by default of the flattened `a`."""
-    return asarray(a).cumprod(axis, dtype)
-
-
-def _vector(x: Array) -> Array:
-    return x if x.ndim else x[None]
-
-
-def _matrix(x: Array) -> Array:
-    return x if x.ndim > 1 else _vector(x)[None]
-
-
 def atleast_1d(*arys: ArrayLike) -> Any:
     """The array, or a tuple of the arrays, with one axis if it had none."""
-    found = tuple(map(_vector, together(*arys)))
+    found = tuple(map(as_vector, together(*arys)))
     return found[0] if len(found) == 1 else found
 
 
 def atleast_2d(*arys: ArrayLike) -> Any:
     """The array, or a tuple of the arrays, with leading axes added to make at least two."""
-    found = tuple(map(_matrix, together(*arys)))
+    found = tuple(map(as_matrix, together(*arys)))
     return found[0] if len(found) == 1 else found
 
 
@@ -206,18 +106,18 @@ def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Array:
 
 def hstack(tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None) -> Array:
     """Join arrays along their second axis, or vectors end to end."""
-    parts = [*map(_vector, _each(tup, "hstack"))]
+    parts = [*map(as_vector, _each(tup, "hstack"))]
     return concatenate(parts, 1 if parts and parts[0].ndim > 1 else 0, dtype=dtype)
 
 
 def vstack(tup: Iterable[ArrayLike], *, dtype: DTypeLike | None = None) -> Array:
     """Join arrays along their first axis, with each vector as a row."""
-    return concatenate(map(_matrix, _each(tup, "vstack")), dtype=dtype)
+    return concatenate(map(as_matrix, _each(tup, "vstack")), dtype=dtype)
 
 
 def column_stack(tup: Iterable[ArrayLike]) -> Array:
     """Join arrays along their second axis, with each vector as a column."""
-    return concatenate([x if x.ndim > 1 else _matrix(x).T for x in _each(tup, "column_stack")], 1)
+    return concatenate([x if x.ndim > 1 else as_matrix(x).T for x in _each(tup, "column_stack")], 1)
 
 
 def array_split(ary: ArrayLike, indices_or_sections: ArrayLike, axis: int = 0) -> list[Array]:
@@ -251,37 +151,18 @@ def split(ary: ArrayLike, indices_or_sections: ArrayLike, axis: int = 0) -> list
     return parts
 
 
-def flatnonzero(a: ArrayLike) -> Array:
-    """The indices, in the flattened `a`, of the elements that are not zero. This waits."""
-    return ops.nonzero(ravel(a))[0]
+def broadcast_shapes(*shapes: int | Sequence[int]) -> tuple[int, ...]:
+    """The shape to which all of these broadcast."""
+    with errors_of("broadcast_shapes"):
+        try:
+            return broadcast(*map(as_shape, shapes))
+        except MismatchError:
+            raise errors.SignatureError("each shape must be an int or a tuple of int") from None
 
 
-def argwhere(a: ArrayLike) -> Array:
-    """A row of indices for each element that is not zero. This waits."""
-    x = asarray(a)
-    return ops.stack(ops.nonzero(_vector(x)), axis=1)[:, : x.ndim]
-
-
-def unique(
-    ar: ArrayLike,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    *,
-    equal_nan: bool = True,
-) -> Any:
-    """The distinct elements, in order. With `equal_nan`, all NaNs count as one. This waits.
-
-    If asked for, there follow their first places, `ar` as places among them, and their counts.
-    """
-    x = asarray(ar)
-    asked = return_index, return_inverse, return_counts
-    values, *others = ops.unique_all(x) if any(asked) else (ops.unique_values(x),)
-    if equal_nan and x.dtype in dtypes.INEXACT and (nans := int(ops.isnan(values).sum())) > 1:
-        last = values.size - nans  # they sort to the end
-        values = values[: last + 1]
-        if others:
-            first, inverse, counts = others
-            counts[last] = nans
-            others = [first[: last + 1], ops.minimum(inverse, last), counts[: last + 1]]
-    return (values, *itertools.compress(others, asked)) if others else values
+def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
+    """The arrays in their common shape. Each that lacks it becomes a read-only view."""
+    given = together(*arrays)
+    with errors_of("broadcast_arrays"):
+        shape = broadcast(*(x.shape for x in given))
+    return tuple(x if x.shape == shape else ops.broadcast_to(x, shape) for x in given)

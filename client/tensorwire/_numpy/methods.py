@@ -1,31 +1,20 @@
-"""The methods of NumPy's ndarray that compute, with its parameters in its order.
-
-Each is written in terms of the namespace, which is built on `Array` and so is looked up late.
-"""
+"""The methods of NumPy's ndarray that compute, with its parameters in its order."""
 
 from __future__ import annotations
 
-import operator
-import sys
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensorwire._core.dispatch import beside
+from tensorwire._core.array import Array, ArrayLike, Axes, Order
+from tensorwire._core.checks import axis_of, require_choice
+from tensorwire._core.conversion import asarray, together
 from tensorwire._core.downloads import into
-from tensorwire._core.handle import Handle
+from tensorwire._ops import main as ops
+from tensorwire._session.extension import extends
 from tensorwire_api import dtypes, errors
-from tensorwire_api.schema.checks import resolve_axis
-
-if TYPE_CHECKING:
-    from tensorwire._core.array import Array, ArrayLike
-
-Axes: TypeAlias = int | Sequence[int] | None
-Order: TypeAlias = Literal["C", "F", "A", "K"]
-
-xp: Any = sys.modules["tensorwire"]
 
 #: For each reduction, the op that combines two values, and the value that changes nothing.
 _FOLDS = {
@@ -36,43 +25,6 @@ _FOLDS = {
     "max": ("maximum", None),
     "min": ("minimum", None),
 }
-
-
-def axis_of(x: Array, axis: Any, op: str) -> int:
-    """`axis` counted from the front."""
-    try:
-        if not hasattr(axis, "__index__"):
-            raise errors.SignatureError("axis is a {type}, not an int", type=type(axis).__name__)
-        return resolve_axis(operator.index(axis), x._spec)
-    except errors.Error as error:
-        raise errors.in_op(error, op) from None
-
-
-def require_choice(op: str, value: Any, accepted: Sequence[str]) -> None:
-    """A setting is one of a few strings."""
-    if not isinstance(value, str) or value not in accepted:
-        raise errors.InvalidValueError(
-            "{op}: '{value}' is not one of {accepted}",
-            op=op,
-            value=value,
-            accepted=", ".join(f'"{each}"' for each in accepted),
-        )
-
-
-def require_cast(op: str, source: dtypes.DType, target: dtypes.DType, casting: str) -> None:
-    """NumPy's rule of that name allows the cast."""
-    require_choice(op, casting, ("no", "equiv", "safe", "same_kind", "unsafe"))
-    if source == target or casting == "unsafe":
-        return
-    same_kind = casting == "same_kind"
-    if casting in ("no", "equiv") or not dtypes.can_cast(source, target, same_kind=same_kind):
-        raise errors.DTypeError(
-            "{op}: the rule '{casting}' does not allow a cast from {source} to {dtype}",
-            op=op,
-            casting=casting,
-            source=source,
-            dtype=target,
-        )
 
 
 def _is_fortran(x: Array, order: Order, op: str) -> bool:
@@ -101,18 +53,18 @@ def _fold(
 ) -> Array:
     combine, neutral = _FOLDS[name]
     if initial is not None:
-        initial = xp.asarray(initial, device=x.device)
+        initial = asarray(initial, device=x.device)
     if where is not True:
         if neutral is None and initial is None:
             raise errors.InvalidValueError("{op}: where needs initial too", op=name)
         blank = initial.astype(x.dtype) if neutral is None else neutral
-        x = xp.where(xp.broadcast_to(xp.asarray(where, device=x.device), x.shape), x, blank)
+        x = ops.where(ops.broadcast_to(asarray(where, device=x.device), x.shape), x, blank)
     if initial is not None and not x.size:  # max and min have no value of their own to give
-        result = xp.sum(x, axis=axis, **settings | {"dtype": settings.get("dtype", x.dtype)})
-        return into(out, xp.full_like(result, initial), name)
-    result = getattr(xp, name)(x, axis=axis, **settings)
+        result = ops.sum(x, axis=axis, **settings | {"dtype": settings.get("dtype", x.dtype)})
+        return into(out, ops.full_like(result, initial), name)
+    result = getattr(ops, name)(x, axis=axis, **settings)
     if initial is not None:
-        result = getattr(xp, combine)(result, initial.astype(result.dtype))
+        result = getattr(ops, combine)(result, initial.astype(result.dtype))
     return into(out, result, name)
 
 
@@ -154,7 +106,7 @@ def _spread(name: str) -> Callable[..., Array]:
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Array:
-        found = getattr(xp, name)(self, axis=axis, correction=ddof, dtype=dtype, keepdims=keepdims)
+        found = getattr(ops, name)(self, axis=axis, correction=ddof, dtype=dtype, keepdims=keepdims)
         return into(out, found, name)
 
     return _named(method, name)
@@ -168,7 +120,7 @@ def _position(name: str) -> Callable[..., Array]:
         *,
         keepdims: bool = False,
     ) -> Array:
-        return into(out, getattr(xp, name)(self, axis=axis, keepdims=keepdims), name)
+        return into(out, getattr(ops, name)(self, axis=axis, keepdims=keepdims), name)
 
     return _named(method, name)
 
@@ -181,21 +133,20 @@ def _running(name: str, function: str) -> Callable[..., Array]:
         out: ArrayLike | None = None,
     ) -> Array:
         x, axis = _flat_if_none(self, axis)
-        return into(out, getattr(xp, function)(x, axis=axis, dtype=dtype), name)
+        return into(out, getattr(ops, function)(x, axis=axis, dtype=dtype), name)
 
     return _named(method, name)
 
 
 def _named(method: Callable[..., Array], name: str) -> Callable[..., Array]:
-    method.__name__, method.__qualname__ = name, f"Array.{name}"
+    method.__name__ = name
     method.__doc__ = f"As `numpy.ndarray.{name}`, on the server."
     return method
 
 
-class Methods(Handle):
+@extends(Array)
+class Methods:
     """The part of `Array` that mirrors ndarray's methods."""
-
-    __slots__ = ()
 
     sum, prod = _total("sum"), _total("prod")
     max, min, all, any = _extreme("max"), _extreme("min"), _extreme("all"), _extreme("any")
@@ -211,15 +162,14 @@ class Methods(Handle):
         keepdims: bool = False,
     ) -> Array:
         """The arithmetic mean over `axis`, by default every axis."""
-        return into(out, xp.mean(self, axis=axis, dtype=dtype, keepdims=keepdims), "mean")
+        return into(out, ops.mean(self, axis=axis, dtype=dtype, keepdims=keepdims), "mean")
 
     def reshape(self: Any, *shape: Any, order: Order = "C", copy: bool | None = None) -> Array:
         """The same elements in another shape; a view where the strides allow."""
         lengths = _one_or_many(shape)
         if order != "C" and _is_fortran(self, order, "reshape"):
             return self.T.reshape(np.ravel(lengths)[::-1], copy=copy).T  # type: ignore[no-any-return]
-        result: Array = xp.reshape(self, lengths, copy=copy)
-        return result
+        return ops.reshape(self, lengths, copy=copy)
 
     def ravel(self: Any, order: Order = "C") -> Array:
         """The elements along one axis: a view if they are contiguous, and otherwise a copy."""
@@ -236,26 +186,22 @@ class Methods(Handle):
         order = _one_or_many(axes or (None,))
         if order is None:
             order = range(self.ndim)[::-1]
-        result: Array = xp.permute_dims(self, axes if isinstance(order, int) else order)
-        return result
+        return ops.permute_dims(self, axes if isinstance(order, int) else order)
 
     def swapaxes(self: Any, axis1: int, axis2: int) -> Array:
         """A view with two axes swapped."""
         order = list(range(self.ndim))
         first, second = axis_of(self, axis1, "swapaxes"), axis_of(self, axis2, "swapaxes")
         order[first], order[second] = second, first
-        result: Array = xp.permute_dims(self, order)
-        return result
+        return ops.permute_dims(self, order)
 
-    def squeeze(self, axis: Axes = None) -> Array:
+    def squeeze(self: Any, axis: Axes = None) -> Array:
         """A view without the axes in `axis`, which have length 1; by default, without all such."""
-        result: Array = xp.squeeze(self, axis)
-        return result
+        return ops.squeeze(self, axis)
 
-    def copy(self, order: Order = "C") -> Array:
+    def copy(self: Any, order: Order = "C") -> Array:
         """An independent copy on the server. It is C-contiguous, whatever `order` says."""
-        result: Array = xp.copy(self)
-        return result
+        return ops.copy(self)
 
     def fill(self: Any, value: ArrayLike) -> None:
         """Set every element to `value`."""
@@ -263,13 +209,12 @@ class Methods(Handle):
 
     def conj(self: Any) -> Array:
         """The complex conjugate."""
-        result: Array = xp.conj(self) if self.dtype in dtypes.COMPLEX else self.copy()
-        return result
+        return ops.conj(self) if self.dtype in dtypes.COMPLEX else self.copy()
 
     conjugate = conj
 
     def clip(
-        self,
+        self: Any,
         min: ArrayLike | None = None,
         max: ArrayLike | None = None,
         out: ArrayLike | None = None,
@@ -280,25 +225,24 @@ class Methods(Handle):
             ends = np.iinfo(x.dtype)
             min = None if type(min) is int and min < ends.min else min
             max = None if type(max) is int and max > ends.max else max
-        x = x if min is None else xp.maximum(x, min)
-        x = x if max is None else xp.minimum(x, max)
-        return into(out, xp.copy(x) if x is self else x, "clip")
+        x = x if min is None else ops.maximum(x, min)
+        x = x if max is None else ops.minimum(x, max)
+        return into(out, ops.copy(x) if x is self else x, "clip")
 
     def round(self: Any, decimals: int = 0, out: ArrayLike | None = None) -> Array:
         """The elements rounded to `decimals` places, halves to even."""
-        return into(out, xp.round(self, decimals=decimals), "round")
+        return into(out, ops.round(self, decimals=decimals), "round")
 
     def dot(self: Any, other: ArrayLike, /, out: ArrayLike | None = None) -> Array:
         """The sum of products over the last axis and the second to last of `other`."""
-        return into(out, xp.dot(*beside(xp.Array, (self, other))), "dot")
+        return into(out, ops.dot(*together(self, other)), "dot")
 
-    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    def diagonal(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
         """A read-only view of a diagonal of two axes, which becomes the last axis."""
-        result: Array = xp.diagonal(self, offset, axis1, axis2)
-        return result
+        return ops.diagonal(self, offset, axis1, axis2)
 
     def trace(
-        self,
+        self: Any,
         offset: int = 0,
         axis1: int = 0,
         axis2: int = 1,
@@ -306,17 +250,16 @@ class Methods(Handle):
         out: ArrayLike | None = None,
     ) -> Array:
         """The sum along a diagonal of two axes."""
-        return into(out, xp.trace(self, offset, axis1, axis2, dtype), "trace")
+        return into(out, ops.trace(self, offset, axis1, axis2, dtype), "trace")
 
-    def nonzero(self) -> tuple[Array, ...]:
+    def nonzero(self: Any) -> tuple[Array, ...]:
         """The indices of the elements that are not zero, for each axis. This waits."""
-        return tuple(xp.nonzero(self))
+        return tuple(ops.nonzero(self))
 
-    def repeat(self, repeats: ArrayLike, axis: int | None = None) -> Array:
+    def repeat(self: Any, repeats: ArrayLike, axis: int | None = None) -> Array:
         """Each element repeated along `axis`, by default of the flattened array."""
         count = int(repeats) if isinstance(repeats, np.integer) else repeats
-        result: Array = xp.repeat(self, count, axis=axis)
-        return result
+        return ops.repeat(self, count, axis=axis)
 
     def take(
         self: Any,
@@ -329,32 +272,39 @@ class Methods(Handle):
         require_choice("take", mode, ("raise", "wrap", "clip"))
         x, axis = _flat_if_none(self, axis)
         length = x.shape[axis_of(x, axis, "take")]
-        places = xp.asarray(indices, device=x.device)
+        places = asarray(indices, device=x.device)
         if not places.size:
             places = places.astype(dtypes.int64)
         elif mode != "raise" and length:
             places = places % length if mode == "wrap" else places.clip(0, length - 1)
-        return into(out, xp.take(x, places, axis=axis), "take")
+        return into(out, ops.take(x, places, axis=axis), "take")
 
     def argsort(
         self: Any, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
     ) -> Array:
         """The indices that sort along `axis`. The order is stable, whatever `kind` says."""
-        result: Array = xp.argsort(self, axis=axis)
-        return result
+        return ops.argsort(self, axis=axis)
 
     def sort(
         self: Any, axis: int = -1, kind: str | None = None, *, stable: bool | None = None
     ) -> None:
         """Sort in place along `axis`."""
-        self[...] = xp.sort(self, axis=axis)
+        self[...] = ops.sort(self, axis=axis)
 
     def searchsorted(
-        self,
+        self: Any,
         v: ArrayLike,
         side: Literal["left", "right"] = "left",
         sorter: ArrayLike | None = None,
     ) -> Array:
         """Where each of `v` would go in this sorted vector."""
-        result: Array = xp.searchsorted(self, v, side=side, sorter=sorter)
-        return result
+        return ops.searchsorted(self, v, side=side, sorter=sorter)
+
+    @property
+    def flat(self: Any) -> Array:
+        """The elements along one axis: a view if they are contiguous, else a read-only copy."""
+        flat: Array = self.ravel()
+        return flat if self._spec.contiguous else ops.broadcast_to(flat, flat.shape)
+
+    def __round__(self: Any, ndigits: int | None = None) -> Any:
+        return round(self._element("int")) if ndigits is None else self.round(ndigits)

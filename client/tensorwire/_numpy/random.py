@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensorwire import linalg
 from tensorwire._core.array import Array, ArrayLike
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
+from tensorwire._ops import linalg
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, errors
 from tensorwire_api.ops import elementwise

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from numpy.typing import DTypeLike
 
 from tensorwire._core.array import Array, ArrayLike
-from tensorwire._core.conversion import remote
+from tensorwire._core.remote import remote
 from tensorwire._session.device import Device
 
 __all__ = [

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from tensorwire._core.array import Array, ArrayLike
-from tensorwire._core.conversion import remote
+from tensorwire._core.remote import remote
 
 __all__ = [
     "avg_pool2d",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorwire._core.array import Array, ArrayLike
-from tensorwire._core.conversion import remote
+from tensorwire._core.remote import remote
 
 __all__ = [
     "beta",

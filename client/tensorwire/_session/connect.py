@@ -8,6 +8,7 @@ import os
 import threading
 from typing import Any
 
+from tensorwire._session.device import Device
 from tensorwire._session.session import OPEN, Session
 from tensorwire._session.transport.channel import Channel, Credentials, File
 from tensorwire._session.transport.private_server import PrivateServer
@@ -80,6 +81,15 @@ def default_session() -> Session:
         )
     with _connecting:
         return OPEN[-1] if OPEN else connect()
+
+
+def resolve_device(device: Device | str | None, session: Session | None = None) -> Device:
+    """The device that a `device=` argument means. A name is one of `session`, or of the default."""
+    if isinstance(device, Device):
+        return device.session._device(device.name)
+    if not isinstance(device, str | None):
+        raise errors.SignatureError("device is a {type}, not a name", type=type(device).__name__)
+    return (session or default_session())._device(device)
 
 
 @atexit.register

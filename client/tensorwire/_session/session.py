@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 import grpc
 
-from tensorwire._session import sites as _sites
+from tensorwire._session import sites
 from tensorwire._session.device import Device, DeviceInfo
 from tensorwire._session.pending import Pending, Worker, in_thread
-from tensorwire._session.transport.channel import Channel, File
+from tensorwire._session.transport.channel import Channel
 from tensorwire._session.transport.link import Link
 from tensorwire._session.transport.private_server import PrivateServer
 from tensorwire._session.transport.progress import Progress
@@ -29,7 +29,9 @@ from tensorwire_api.wire import protocol, status
 from tensorwire_api.wire.channels import with_tls_hint
 
 if TYPE_CHECKING:
-    from tensorwire._core.array import Array
+    from tensorwire._core.files import Files as _Extensions
+else:
+    _Extensions = object  # see `extension.py`
 
 _CONNECT_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
@@ -53,7 +55,7 @@ class Stats:
     """Downloads that NumPy or another library caused, as `numpy.asarray` does."""
 
 
-class Session:
+class Session(_Extensions):
     """A connection to a server, and the owner of the tensors made through it. See `connect`."""
 
     def __init__(
@@ -121,27 +123,6 @@ class Session:
             )
             for each in self._ask(report_devices={}).devices
         ]
-
-    def load(self, path: File, *, device: Device | str | None = None) -> Any:
-        """Read a file of the server's `--data-dir`, with no download or upload. This waits.
-
-        A .npy file gives an array; .npz and .safetensors give a dict of arrays. The path is
-        relative to your identity's own folder, unless it starts with `shared/`.
-        """
-        from tensorwire._core import (
-            files as _files,  # which makes arrays, and so stands above this module
-        )
-
-        return _files.load(self, path, device)
-
-    def save(self, path: File, x: Array | Mapping[str, Array], *, replace: bool = False) -> None:
-        """Write a file in your identity's own folder, whole or not at all. This waits.
-
-        A .npy file takes an array; .npz and .safetensors take a dict of arrays.
-        """
-        from tensorwire._core import files as _files
-
-        _files.save(self, path, x, replace)
 
     def close(self) -> None:
         """Run what is queued, free the session's tensors, and raise an error not yet reported."""
@@ -311,5 +292,5 @@ def _error_in(reply: pb.Reply) -> errors.Error:
     error = status.from_status(reply.error)
     if not reply.site:
         return error
-    file, line = _sites.resolve(reply.site)
+    file, line = sites.resolve(reply.site)
     return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)

@@ -1,4 +1,4 @@
-"""`einsum` in NumPy's call form, since an op cannot take a varying number of arguments."""
+"""Linear algebra in the main namespace. `einsum` is here since an op takes no `*operands`."""
 
 from __future__ import annotations
 

@@ -1,0 +1,57 @@
+"""The module paths of earlier releases, kept importable because pickles hold them.
+
+A pickle names a class or a function by the module that defined it. When one moves, add its old
+path here. Importing that path then gives a thin module that has the same object in it.
+"""
+
+from __future__ import annotations
+
+import sys
+from types import FunctionType, ModuleType
+
+from tensorwire._core import array, conversion, downloads, names, reads
+from tensorwire._interop import dlpack, pickling
+from tensorwire._numpy import data_types, inspection, methods, namespace, random
+from tensorwire._ops import fft, linalg, main, nn, special
+from tensorwire._session import connect, device, session
+
+#: For each module of release 0.1.0, the modules that have its classes and functions now.
+_MOVED: dict[str, list[ModuleType]] = {
+    "_array": [array],
+    "_connect": [connect],
+    "_data_types": [data_types],
+    "_device": [device],
+    "_downloads": [downloads, dlpack],
+    "_einsum": [namespace],
+    "_extras": [namespace],
+    "_functions": [conversion, dlpack, names, reads],
+    "_generated": [],
+    "_generated.fft": [fft],
+    "_generated.linalg": [linalg],
+    "_generated.main": [main],
+    "_generated.nn": [nn],
+    "_generated.special": [special],
+    "_inspection": [inspection],
+    "_methods": [methods],
+    "_numpy_math": [namespace],
+    "_numpy_names": [namespace],
+    "_random": [random],
+    "_reads": [reads],
+    "_session": [session],
+    "_standard": [namespace],
+    "_unpickled": [pickling],
+}
+
+
+def _keep_importable(path: str, homes: list[ModuleType]) -> None:
+    thin = sys.modules.setdefault(path, ModuleType(path, "A path that released pickles hold."))
+    parent, _, last = path.rpartition(".")
+    setattr(sys.modules[parent], last, thin)
+    for home in homes:
+        for name, value in vars(home).items():
+            if isinstance(value, type | FunctionType):
+                setattr(thin, name, value)
+
+
+for _path, _homes in _MOVED.items():
+    _keep_importable(f"tensorwire.{_path}", _homes)
