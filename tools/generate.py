@@ -2,8 +2,9 @@
 
     python tools/generate.py [--check] [--protoc PYTHON]
 
-The SDK's functions and the op reference come from the op declarations. The protobuf stubs are
-made only with --protoc, which names a Python that has grpcio-tools; `make generate` passes it.
+The SDK's functions and the op reference come from the op declarations, and the manual's table of
+limits from the source. The protobuf stubs are made only with --protoc, which names a Python that
+has grpcio-tools; `make generate` passes it.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 
 from google.rpc import status_pb2
 
+import limits_table
 from tensorwire_api.ops import OPS
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.signature import REQUIRED
@@ -147,7 +149,8 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     parser.add_argument("--protoc", metavar="PYTHON")
     arguments = parser.parse_args()
-    files = sdk() | reference() | (stubs(arguments.protoc) if arguments.protoc else {})
+    files = sdk() | reference() | limits_table.page()
+    files |= stubs(arguments.protoc) if arguments.protoc else {}
     stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
     if arguments.check and stale:
         names = ", ".join(str(path.relative_to(ROOT)) for path in stale)
