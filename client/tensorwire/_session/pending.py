@@ -61,7 +61,15 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Pending[T]:
         except Exception as error:  # noqa: BLE001 (raised again by `take`)
             outcome.give(error=error)
 
-    threading.Thread(target=run, name="tensorwire", daemon=True).start()
+    def start() -> None:
+        try:
+            threading.Thread(target=run, name="tensorwire", daemon=True).start()
+        except RuntimeError as error:  # the system has no more threads to give
+            outcome.give(error=error)
+
+    # `Thread.start` waits on an `Event`, so a bare thread calls it. The function does not run in
+    # that one, since gRPC would register it with `threading`, which would then list it for ever.
+    _thread.start_new_thread(start, ())
     return outcome
 
 

@@ -277,6 +277,15 @@ class Session(_Extensions):
             self._disconnect()
 
     def _say_goodbye(self) -> errors.Error | None:
+        """In a thread, since gRPC may start one of its own, which Ctrl-C could leave stuck."""
+        try:
+            asking = in_thread(self._close_on_server)
+        except RuntimeError:  # Python 3.12 starts no thread once it has begun to exit
+            return self._close_on_server()
+        asking.wait()
+        return asking.take()
+
+    def _close_on_server(self) -> errors.Error | None:
         request = service_pb2.CloseSessionRequest(session=self._id).SerializeToString()
         call = self._channel.start("unary_unary", "CloseSession")(request, _GOODBYE_SECONDS)
         return None if call.exception() is None else self._channel.error(call)

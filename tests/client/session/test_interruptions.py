@@ -66,6 +66,59 @@ print(caught > 200, int(tw.asarray(1) + 1))
     assert done.stdout == "True 2\n", done.stderr
 
 
+def test_an_interrupt_at_each_line_of_starting_a_transfers_thread_is_only_an_interrupt(server):
+    """A tracer raises where a signal's handler would, at one line after another."""
+    code = """
+import sys, numpy as np, tensorwire as tw
+big = np.ones(140_000)
+tw.synchronize(tw.asarray(big))
+sys.setswitchinterval(1)  # so that a new thread has not run by the time its starter waits for it
+def on_line(frame, event, _):
+    global left
+    if event == "line" and (left := left - 1) < 0:
+        raise KeyboardInterrupt
+    return on_line
+def on_call(frame, *_):
+    if frame.f_code.co_name == "in_thread" or frame.f_back.f_trace is on_line:
+        return on_line
+for place in range(1000):
+    left = place
+    try:
+        sys.settrace(on_call)
+        tw.asarray(big)
+        break
+    except KeyboardInterrupt:
+        pass
+    finally:
+        sys.settrace(None)
+    assert tw.asarray(big).sum().item() == big.size
+print(2 < place < 999)
+"""
+    done = run_python(code, TENSORWIRE_ADDRESS=server.address)
+    assert done.stdout == "True\n", done.stderr
+
+
+def test_the_callers_thread_never_starts_a_thread_itself(server, monkeypatch):
+    """`Thread.start` waits on an `Event`, which Ctrl-C can damage. gRPC starts threads too."""
+    starters, start = [], threading.Thread.start
+    monkeypatch.setattr(
+        threading.Thread,
+        "start",
+        lambda self: (starters.append(threading.get_ident()), start(self)),
+    )
+    with tw.connect(server.address) as session:
+        x = tw.asarray(np.ones(MIB))
+        assert x.numpy().all()
+        assert tw.read_async(x).result()[0].all()
+        # With the stream over, the goodbye is the channel's only call, and needs a thread.
+        session._link.fail(errors.AbortedError("the server is shutting down"))
+        eventually(lambda: "connected" not in server.call("GetUsage")["sessions"][-1])
+        with pytest.raises(errors.AbortedError):
+            tw.ones(1)
+    assert starters
+    assert threading.get_ident() not in starters
+
+
 def test_a_wait_times_out_and_the_session_goes_on(slow_server):
     with tw.connect(slow_server.address, timeout=2):
         y = tw.sin(tw.zeros(100_000))[0] + 5

@@ -17,7 +17,7 @@ from typing import Any, cast
 
 import grpc
 
-from tensorwire._session.pending import Pending
+from tensorwire._session.pending import Pending, in_thread
 from tensorwire._session.queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
 from tensorwire._session.transport.channel import Channel
 from tensorwire_api import errors
@@ -51,7 +51,7 @@ class Link:
         self._unanswered: deque[Cut] = deque()
         self._acknowledged = 0
         self._opened: pb.Opened | None = None
-        threading.Thread(target=self._read, name="tensorwire", daemon=True).start()
+        in_thread(self._read)
 
     def ask(self, fields: dict[str, Any], after: OpRecord | None = None) -> Pending[pb.Reply]:
         """Send all that is queued, then a request."""
