@@ -8,7 +8,7 @@ modules:
     breaking:
       ignore: [build/googleapis]
 lint:
-  use: [STANDARD]
+  use: [STANDARD, COMMENT_ENUM_VALUE, COMMENT_FIELD, COMMENT_RPC]
   except:
     # The folder is also the stubs' Python package, and `tensorwire` is the SDK's.
     - PACKAGE_DIRECTORY_MATCH

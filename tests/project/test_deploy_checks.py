@@ -40,6 +40,7 @@ def edit(path, old, new):
         ("check-chart", SERVICE, "clusterIP", "clusterIp", "'clusterIp' was unexpected"),
         ("check-chart", SERVICE, "kind: Service", "kind: Servise", "WARN"),
         ("check-protos", PROTO, FIELD, f"{FIELD} int32 Bad = 99;", "lower_snake_case"),
+        ("check-protos", PROTO, FIELD, f"{FIELD}\n  int32 bare = 99;", "non-empty comment"),
         ("check-protos", PROTO, FIELD, "", "was deleted"),
         ("check-protos", PROTO, FIELD, "  int64 device = 6;", "changed type"),
         ("record-protos", PROTO, FIELD, "", "was deleted"),
@@ -53,7 +54,7 @@ def test_a_fault_fails_its_check(make, tmp_path, target, file, old, new, complai
 
 
 def test_a_new_field_must_be_recorded_and_then_cannot_go(make, tmp_path):
-    added = f"{FIELD} int32 extra = 99;"
+    added = f"{FIELD}\n  // New.\n  int32 extra = 99;"
     edit(tmp_path / PROTO, FIELD, added)
     assert "run make record-protos" in make("check-protos").stdout
     assert make("record-protos").returncode == 0
