@@ -7,7 +7,9 @@ import pytest
 import tensorwire as tw
 from support.harness import DEVICES, Server, cpus, on_the_double
 
-pytest.register_assert_rewrite("support.op_samples", "support.oracles", "support.programs")
+pytest.register_assert_rewrite(
+    "support.fusion", "support.op_samples", "support.oracles", "support.programs"
+)
 with contextlib.suppress(ModuleNotFoundError):  # `make gpu-check` does without it
     import hypothesis
 

@@ -17,8 +17,8 @@ from tensorwire_api.v1 import service_pb2, session_pb2, tensor_pb2
 from tensorwire_cli.commands import tensorwire as command
 from tensorwire_server.backends import open_devices
 from tensorwire_server.cli import serve
-from tensorwire_server.executor import Engine
 from tensorwire_server.metrics import Metrics, State
+from tensorwire_server.runtime import Engine
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.registry import Registry
 

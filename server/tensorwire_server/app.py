@@ -19,8 +19,8 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 from tensorwire_api import errors, limits
 from tensorwire_api.wire.addresses import KEEPALIVE, Address
 from tensorwire_server import backends, service
-from tensorwire_server.executor import Engine
 from tensorwire_server.listening import listen
+from tensorwire_server.runtime import Engine
 from tensorwire_server.security import Security
 from tensorwire_server.service.calls import Calls
 from tensorwire_server.service.usage import Reports

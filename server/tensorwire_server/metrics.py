@@ -18,8 +18,8 @@ from prometheus_client.registry import Collector
 
 from tensorwire_api import errors
 from tensorwire_api.wire.addresses import Address
-from tensorwire_server.executor import Engine
 from tensorwire_server.listening import binding
+from tensorwire_server.runtime import Engine
 from tensorwire_server.service import SERVICE
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.registry import Registry

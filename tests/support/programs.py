@@ -1,44 +1,16 @@
-"""Random programs and loops, and servers with and without fusion to compare them on."""
+"""Random programs and loops, which do the same for the same seed."""
 
 import contextlib
 import random
-import re
 
 import numpy as np
 import pytest
 
 import tensorwire as tw
-from support.harness import Server
 from tensorwire_api import dtypes
 from tensorwire_api.ops import OPS
 from tensorwire_api.ops.elementwise import Elementwise
 
-# With these, arrays of a few hundred elements make chains of many tiles.
-IN_MINIATURE = """
-from tensorwire_server.fusion import recipes, tiles
-recipes.LEAST_SIZE, tiles._TILE_BYTES, tiles._TILES_A_TURN = 30, 512, 2
-"""
-# Every tensor's size in bytes that was ever charged at once, and the passes, go to the log.
-OBSERVED = """
-import logging
-from tensorwire_server.executor import backlog
-from tensorwire_server.fusion import runners
-from tensorwire_server.memory.accounts import Account
-from tensorwire_server.sessions import interpreter, session
-interpreter.SPARES = backlog.SPARES = 0
-seen = {"peak": 0, "steps": []}
-def charge(self, device, size, charge=Account.charge):
-    charge(self, device, size)
-    seen["peak"] = max(seen["peak"], self.used)
-def runner(program, device, runner=runners.runner):
-    seen["steps"].append(len(program.steps))
-    return runner(program, device)
-def close(self, close=session.Session.close):
-    logging.warning("peak %(peak)s steps %(steps)s", seen)
-    seen.update(peak=0, steps=[])
-    close(self)
-Account.charge, runners.runner, session.Session.close = charge, runner, close
-"""
 # Two are left out that can tell NaNs apart; see `assert_same_bits`.
 ELEMENTWISE = [
     name
@@ -47,11 +19,6 @@ ELEMENTWISE = [
 ]
 COMMON = ["add", "subtract", "multiply", "divide", "maximum", "less", "tanh", "exp", "pow", "sqrt"]
 ROWS, COLUMNS = 12, 20
-
-
-def observed(server):
-    peak, steps = re.findall(r"peak (\d+) steps \[(.*)\]", server.log)[-1]
-    return int(peak), [int(each) for each in re.findall(r"\d+", steps)]
 
 
 class RandomProgram:
@@ -170,79 +137,6 @@ def assert_same_bits(fused, alone, through_complex):
         np.testing.assert_array_equal(*(x[x == x].view("u1") for x in (fused, alone)))
 
 
-@contextlib.contextmanager
-def agreeing(pair, kind, seed):
-    """Runs a program on both servers, and compares its results. The block may check more."""
-    results = []
-    try:
-        for number, server in enumerate(pair):
-            with tw.connect(server.address):
-                program = kind(seed, random.Random(f"{seed} {number}"))
-                results.append(program.run())
-            assert server.memory_used() == 0
-        through_complex = any(each in dtypes.COMPLEX for each in program.kinds)
-        for fused, alone in zip(*results, strict=True):
-            assert_same_bits(fused, alone, through_complex)
-        yield
-    except AssertionError as error:
-        error.add_note(f"seed {seed}")
-        raise
-
-
-# Replays start at once, a GPU's kernels are compiled in line, and both are counted in the log.
-HASTY = """
-import logging, types
-from tensorwire_server.sessions import session
-from tensorwire_server.sessions.replay import loops, stretch
-loops.FIRST_LOOK, stretch.FUSED_AFTER = dict.fromkeys(loops.FIRST_LOOK, 2), 2
-stretch.threading = types.SimpleNamespace(Thread=lambda target, **_: types.SimpleNamespace(start=target))
-loops.LEAST_OPS["cpu"] = 4
-counts = {"replayed": 0, "saved": 0}
-def apply(self, *arguments, apply=stretch.Stretch.apply):
-    counts["replayed"] += self.ops * (done := apply(self, *arguments))
-    return done
-def launch(self, *arguments, launch=stretch.Stretch._launch):
-    before = seen["peak"]
-    if (buffers := launch(self, *arguments)) is None:
-        seen["peak"] = before  # an op failed, so what was reserved for the rest was never taken
-    return buffers
-stretch.Stretch._launch = launch
-def grouped(steps, *arguments, grouped=stretch.grouped):
-    counts["saved"] += len(steps) - len(fewer := grouped(steps, *arguments))
-    return fewer
-def close(self, close=session.Session.close):
-    logging.warning("replayed %(replayed)s saved %(saved)s", counts)
-    counts.update(replayed=0, saved=0)
-    close(self)
-stretch.Stretch.apply, stretch.grouped, session.Session.close = apply, grouped, close
-def flattened(*arguments, flattened=stretch.flattened):
-    return (steps := flattened(*arguments)) and Flat(steps)
-class Flat(list): ...
-def Launches(device, inputs, numbers, steps, kept, Launches=stretch.Launches):
-    made = Launches(device, inputs, numbers, steps, kept)
-    if type(steps) is Flat:
-        made.run = lambda cells, run=made.run: logging.warning("a flat stretch") or run(cells)
-    return made
-stretch.flattened, stretch.Launches = flattened, Launches
-"""  # noqa: E501
-
-
-def counted(server):
-    """The ops that the last session had replayed, and the launches that fusing saved."""
-    assert "stays unfused" not in server.log
-    return tuple(map(int, re.findall(r"replayed (\d+) saved (\d+)", server.log)[-1]))
-
-
-@contextlib.contextmanager
-def with_and_without(*flags, prelude=""):
-    with contextlib.ExitStack() as stack:
-        servers = []
-        for more in [], ["--no-fusion"]:
-            servers.append(Server(*flags, *more, prelude=prelude + HASTY + OBSERVED))
-            stack.callback(servers[-1].stop)
-        yield servers
-
-
 class RandomLoop(RandomProgram):
     """Repeats one random body, on what the last round left, and now and then strays from it."""
 
@@ -252,7 +146,7 @@ class RandomLoop(RandomProgram):
         self.start = [x.dtype for x in self.live]
 
     def upload(self, shape):
-        made = vars(self).setdefault("made", {})  # since an upload would end every stretch
+        made = vars(self).setdefault("made", {})  # since an upload would end every trace
         if shape not in made or not hasattr(self, "seed"):
             made[shape] = super().upload(shape)
         return made[shape]
@@ -278,14 +172,66 @@ class RandomLoop(RandomProgram):
         return self.everything()
 
 
-def compare_random_loops(pair, seeds, kind=RandomLoop):
-    totals = np.zeros(2, int)
-    for seed in seeds:
-        with agreeing(pair, kind, seed):
-            assert observed(pair[0])[0] <= observed(pair[1])[0]
-            assert counted(pair[1]) == (0, 0)
-        totals += counted(pair[0])
-    return totals
+class RandomBounds(RandomProgram):
+    """A loop whose indices, slices and shapes follow its counter, until some are out of range."""
+
+    SIDE = 20
+
+    def __init__(self, seed, breaks):
+        self.rng, self.breaks, self.seen, self.seed = random.Random(seed), breaks, [], seed
+        self.kinds = [dtypes.float64, self.rng.choice([dtypes.float32, dtypes.int16])]
+        values = np.random.default_rng(seed).normal(size=(self.SIDE, self.SIDE)) * 3
+        self.bases = [tw.asarray(values.astype(kind)) for kind in (*self.kinds, dtypes.float64)]
+        self.live, self.i = [self.bases[0][:1] * 1], 0
+
+    def bound(self):
+        i = self.i
+        return self.rng.choice([i, i, i // 2, -1 - i, self.SIDE - 1 - i, i % 3, 2])
+
+    def vector(self, length):
+        """A row, a column or a stepped part of one. `length` says which slice all of them take."""
+        base, place = self.rng.choice(self.bases), self.bound()
+        return self.rng.choice([base, base.T, base[::-1]])[place, length]
+
+    def step(self):
+        pick, i, base = self.rng.choice, self.i, self.rng.choice(self.bases[::2])
+        part = pick([np.s_[:i], np.s_[i:], np.s_[i : i + 3], np.s_[:: i - 7], np.s_[-i::-2]])
+        match pick(["dot", "axpy", "fill", "block", "reduce", "grow", "new", "cell", "take"]):
+            case "dot":
+                base[self.bound(), self.bound()] -= self.vector(part) @ self.vector(part) / 64
+            case "axpy":
+                base[self.bound(), part] += tw.tanh(self.vector(part) * (i - 9))
+            case "fill":
+                base[part, self.bound()] = pick([i * 20, 0.5, self.vector(part), base[0, 0]])
+            case "block":
+                block = base[part, part] + self.vector(part)[pick([..., np.s_[:, None]])]
+                self.seen.append(block.T @ block[:, :1])
+            case "reduce":
+                reduce = pick([tw.sum, tw.max, tw.mean, tw.argmin])
+                self.seen.append(reduce(pick(self.bases)[part], axis=pick([0, 1, None])))
+            case "grow":
+                self.live[0] = tw.concat([self.live[0], self.vector(np.s_[:])[None]])
+                self.seen.append(self.live[0] @ base[0])
+            case "new":
+                made = pick([tw.ones, tw.zeros])((i % 5, 2)) + tw.full((1, 1), i)
+                self.seen.append(tw.reshape(made, (-1, 1 + i % 2)))
+            case "cell":
+                self.seen.append(tw.maximum(base[self.bound(), i], self.bases[1][i, 0]) + i)
+            case "take":  # which fails on the server, once the vector is short
+                self.seen.append(tw.take(self.vector(part), tw.full(1, 3)) * 2)
+
+    def run(self):
+        for i in range(self.SIDE + 2):
+            self.i = i
+            for number in range(4):
+                self.rng = random.Random(f"{self.seed} {number}")
+                try:
+                    self.step()
+                except tw.errors.Error as error:
+                    self.seen.append(str(error))
+            if self.breaks.random() < 0.1:
+                self.bases[0].device.session.devices()
+        return self.everything()
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
 """A call's arguments, in the three forms that dispatch needs.
 
-Flattening is the quick one: it gives a cache key, and the words that fill the template's holes. It
-takes only plain values and raises `UnusualError` at the rest, which `plain` then converts.
+Flattening is the quick one: it gives the key of the call's form, the words that fill the template's
+holes, the operands and the bounds. It takes only plain values and raises `UnusualError` at the
+rest, which `plain` then converts.
 `placeholders` is for a call that is not in the cache. It must find the same holes, in that order.
 """
 
@@ -9,7 +10,7 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,15 @@ from tensorwire._session.device import Device
 from tensorwire_api import limits
 from tensorwire_api.errors import DTypeError, IndexOutOfRangeError
 from tensorwire_api.schema.argtypes import Role
+from tensorwire_api.schema.forms import WORD_MAX, WORD_MIN
 from tensorwire_api.schema.signature import Parameter
 from tensorwire_api.schema.spec import Scalar, int_class
-from tensorwire_api.wire.templates import WORD_MAX, WORD_MIN, float_to_word
+from tensorwire_api.wire.templates import float_to_word
 
 _SCALARS: tuple[type, ...] = (bool, int, float, complex)
 _SETTINGS = (Role.SETTING, Role.TEXT, Role.DEVICE)
 _SETTING_DEPTH = 4
+_MOST_ITEMS = 2 * limits.DIMENSIONS.value + 1  # an int and a None for each axis, and `...`
 _ONLY_INTS = frozenset([int])
 _OPERAND = Role.OPERAND  # looking up an enum's member takes 0.1 us
 _BY_VALUE = (np.dtype, type, enum.Enum)
@@ -67,7 +70,7 @@ def flatten_operand(
     """Add an argument that may hold tensors to a call's key, words and operands."""
     given = type(value)
     if given is kind:
-        key.append(value._spec)
+        key.append(value._spec.kind)
         words.append(value._id)
     elif given in _SCALARS and parameter.role is _OPERAND:
         if given is float:
@@ -102,29 +105,79 @@ def _needs_converting(value: Any) -> bool:
     return is_array_like(value) or (isinstance(value, _SCALARS) and type(value) not in _SCALARS)
 
 
+def flatten_lengths(value: Any, key: list[Any], words: list[Any], bounds: list[int]) -> None:
+    """The same for a shape or a count. Its ints are bounds, whose places go in the key."""
+    several = isinstance(value, tuple | list) and len(value) <= limits.SEQUENCE_ITEMS.value
+    for item in value if several else (value,):
+        whole = type(item) is int or (isinstance(item, int | np.integer) and type(item) is not bool)
+        if whole and WORD_MIN <= (item := int(item)) <= WORD_MAX:
+            key.append(int)
+            words.append(item)
+            bounds.append(item)
+        else:
+            key.append(setting_key(item, _SETTING_DEPTH - 1))
+    key.append(tuple if several else slice)  # ends the argument
+
+
+def basic_index(index: Any) -> tuple[int | None, Sequence[int]]:
+    """A number that says what each item of an index is, and the index's bounds.
+
+    The number is None unless the items are all ints, slices of ints, None or `...`.
+    """
+    if type(index) is not tuple:
+        index = (index,)
+    elif len(index) > _MOST_ITEMS:
+        return None, ()
+    pattern, bounds = 0, []
+    for item in index:
+        pattern *= 12
+        if type(item) is int:
+            pattern += 1
+            bounds.append(item)
+        elif type(item) is slice:
+            pattern += 4
+            if item.start is not None:
+                pattern += 1
+                bounds.append(item.start)
+            if item.stop is not None:
+                pattern += 2
+                bounds.append(item.stop)
+            if item.step is not None:
+                pattern += 4
+                bounds.append(item.step)
+        elif item is None or item is Ellipsis:
+            pattern += 2 if item is None else 3
+        else:
+            return None, ()
+    for bound in bounds:
+        if type(bound) is not int or not WORD_MIN <= bound <= WORD_MAX:
+            return None, ()
+    return pattern, bounds
+
+
 def flatten_index(
-    kind: type, index: Any, key: list[Any], words: list[Any], slots: list[Any]
+    kind: type, index: Any, key: list[Any], words: list[Any], slots: list[Any], bounds: list[int]
 ) -> None:
-    """The same for an index, whose ints are part of the key and also travel as words."""
+    """The same for an index."""
+    pattern, found = basic_index(index)
+    if pattern is not None:
+        key.append(pattern)
+        words += found
+        bounds += found
+        return
     for item in index if type(index) is tuple else (index,):
         given = type(item)
-        if given is slice:
-            parts = item.start, item.stop, item.step
-            for part in parts:
-                if part is not None:
-                    if type(part) is not int or not WORD_MIN <= part <= WORD_MAX:
-                        raise UnusualError
-                    words.append(part)
-            key.append(parts)
-        elif given is int and WORD_MIN <= item <= WORD_MAX:
-            key.append(item)
-            words.append(item)
+        if given is int or given is slice or item is None or item is Ellipsis:
+            pattern, found = basic_index(item)
+            if pattern is None:
+                raise UnusualError
+            key.append(pattern)
+            words += found
+            bounds += found
         elif given is kind:
-            key.append(item._spec)
+            key.append(item._spec.kind)
             words.append(item._id)
             slots.append(item)
-        elif item is None or item is Ellipsis:
-            key.append(item)
         elif given is bool:
             key.append((bool, item))
         else:
@@ -159,8 +212,9 @@ def _plain_setting(value: Any, depth: int) -> Any:
         return _plain_setting(value.tolist(), depth - 1) if depth else object()
     if isinstance(value, range):
         return tuple(value[: limits.SEQUENCE_ITEMS.value + 1])
-    if type(value) in (tuple, list) and depth and len(value) <= limits.SEQUENCE_ITEMS.value:
-        return type(value)(_plain_setting(item, depth - 1) for item in value)
+    if isinstance(value, tuple | list) and depth and len(value) <= limits.SEQUENCE_ITEMS.value:
+        items = [_plain_setting(item, depth - 1) for item in value]
+        return items if isinstance(value, list) else tuple(items)
     return value
 
 

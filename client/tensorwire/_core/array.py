@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike as HostArrayLike
 from numpy.typing import DTypeLike, NDArray
 
-from tensorwire._core import iteration, printing
+from tensorwire._core import iteration, printing, shortcuts
 from tensorwire._core.checks import require_cast
-from tensorwire._core.dispatch import call, quick_operator
+from tensorwire._core.dispatch import call
 from tensorwire._core.downloads import admit, into
 from tensorwire._core.handle import Handle
 from tensorwire._session.device import Device
@@ -62,14 +62,14 @@ def _forward(op: Op) -> _Operator:
             return NotImplemented
         return call(Array, op, (self, other))
 
-    return quick_operator(op, method)
+    return shortcuts.binary(op, method)
 
 
 def _reflected(op: Op) -> _Operator:
     def method(self: Array, other: Any) -> Any:
         return call(Array, op, (other, self))
 
-    return quick_operator(op, method, reflected=True)
+    return shortcuts.binary(op, method, reflected=True)
 
 
 def _in_place(op: Op) -> _Operator:
@@ -82,14 +82,14 @@ def _in_place(op: Op) -> _Operator:
         # It stands where NumPy has a scalar, for which `total /= 2` makes a new one.
         return call(Array, op, (self, other))
 
-    return method
+    return shortcuts.in_place(op, method)
 
 
 def _equality(op: Op) -> Any:
     def method(self: Array, other: Any) -> Any:
         return call(Array, op, (self, other)) if isinstance(other, _OPERANDS) else NotImplemented
 
-    return method
+    return shortcuts.binary(op, method)
 
 
 def _unary(op: Op) -> Callable[[Array], Array]:
@@ -271,10 +271,12 @@ class Array(Handle, _Extensions):
         result: Array = call(Array, op, (self, *arguments), settings)
         return result
 
+    @shortcuts.selection
     def __getitem__(self, index: Any) -> Array:
         result: Array = call(Array, indexing.getitem, (self, index))
         return result
 
+    @shortcuts.assignment
     def __setitem__(self, index: Any, value: ArrayLike) -> None:
         call(Array, indexing.setitem, (self, index, value))
 

@@ -1,64 +1,43 @@
 """From a call of an op to a record in a session's queue.
 
-The first call with some specs and settings runs the declaration and encodes a template. Later ones
-find that plan in the session's cache, and only append their ids and scalars to the queue.
+The first call of some form runs the declaration and encodes a template. Later ones find that plan
+in the session's cache, apply its rule to their shapes and bounds, and queue their words.
 """
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from sys import _getframe
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tensorwire._core import arguments as _arguments
-from tensorwire._core.arguments import UnusualError, flatten_index, flatten_operand, setting_key
+from tensorwire._core import plans
+from tensorwire._core.arguments import (
+    UnusualError,
+    flatten_index,
+    flatten_lengths,
+    flatten_operand,
+    setting_key,
+)
 from tensorwire._core.downloads import into, store
 from tensorwire._core.handle import H, Handle, spec_in, upload
 from tensorwire._session.connect import default_session
 from tensorwire._session.device import Device
 from tensorwire._session.queue import NAMED_WRITE
 from tensorwire._session.session import Session
-from tensorwire._session.sites import BASES, here
+from tensorwire._session.sites import here
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.ops import creation, manipulation
 from tensorwire_api.schema.argtypes import Role
-from tensorwire_api.schema.declare import Call, Op
+from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.signature import Parameter
-from tensorwire_api.schema.spec import Tensor, View, int_class
-from tensorwire_api.wire import templates
-from tensorwire_api.wire.templates import WORD_MAX, WORD_MIN, float_to_word
+from tensorwire_api.schema.spec import Tensor
 
-_PLAN_WORDS = 50_000  # the cache is emptied when its keys and results add up to this
 _SETTING, _TEXT, _DEVICE, _INDEX = Role.SETTING, Role.TEXT, Role.DEVICE, Role.INDEX
-
-
-class _Plan:
-    """What is the same for every call with one key."""
-
-    __slots__ = ("bases", "plain", "single", "specs", "template", "waits", "written")
-
-    def __init__(self, call: Call, names: Sequence[str], session: Session, words: int) -> None:
-        """`words` is the length of a record, but for its results."""
-        device = (
-            session._device(call.target)
-            if call.target is not None or not call.device
-            else call.device
-        )
-        serialized = templates.encode(call, names)
-        limits.TEMPLATE_BYTES.check(len(serialized) + 8)
-        self.template = session._queue.template(serialized, words + len(call.results))
-        self.specs = [session._intern(result, device) for result in call.results]
-        self.bases = [each.base.slot if isinstance(each, View) else None for each in call.results]
-        self.written = None if call.write is None else call.write.target.slot
-        self.single = call.single
-        self.waits = call.waits or session._eager
-        self.plain = self.single and self.written is None and not self.waits
-        """Whether the call just queues one result."""
 
 
 def call(
@@ -69,21 +48,25 @@ def call(
     key: list[Any] = [op]
     if named or len(values) > len(parameters):
         names = tuple(named or ())
-        if (arranged := _arranged(op, len(values), names)) is None:
+        if (given := arranged(op, len(values), names)) is None:
             return _call_as_numpy(kind, op, values, dict(named or {}))
-        parameters = arranged
+        parameters = given
         values = (*values, *named.values()) if named else values
         key.append(parameters)
     record: list[Any] = [None, here(3)]
     operands: list[Any] = []
+    bounds: list[int] = []
     session = None
     try:
         for parameter, value in zip(parameters, values):  # noqa: B905 (defaults are left out)
             role = parameter.role
             if role is _SETTING or role is _TEXT:
-                key.append(value if type(value) is int else setting_key(value))
+                if parameter.type.bounds:
+                    flatten_lengths(value, key, record, bounds)
+                else:
+                    key.append(value if type(value) is int else setting_key(value))
             elif role is _INDEX:
-                flatten_index(kind, value, key, record, operands)
+                flatten_index(kind, value, key, record, operands, bounds)
             elif role is _DEVICE:
                 is_device = isinstance(value, Device)
                 session = value.session if is_device else session
@@ -91,7 +74,7 @@ def call(
             elif type(value) is kind:
                 spec = value._spec
                 session = spec.device.session
-                key.append(spec)
+                key.append(spec.kind)
                 record.append(value._id)
                 operands.append(value)
             else:
@@ -102,81 +85,49 @@ def call(
         raise errors.in_op(error, op.name) from None
     if session is None:
         session = _device_of(kind, operands).session
-    plan = session._plans.get(tuple(key)) or _plan(session, op, parameters, values, key, record)
+    sizes: list[Any] = [each._spec for each in operands if type(each) is kind]
+    sizes += bounds
+    plan = session._plans.get(form := tuple(key))
+    if plan is not None and (sized := plan.rule(*sizes)):
+        specs = [] if plan.written is not None else sized[:1]
+    else:
+        plan = session._plans.get((form, *sizes))
+        plan = plan or _plan(session, op, parameters, values, form, sizes, len(record))
+        specs = plan.specs
     record[0] = plan.template
     queue = session._queue
     queue.ops += 1
     if plan.plain:
         record.append(id_ := session._next_id())
         queue.records.extend(record)
-        result: Any = kind(id_, plan.specs[0])
+        result: Any = kind(id_, specs[0])
         if (base := plan.bases[0]) is not None:
             result._named = operands[base]._named or operands[base]._name_cell()
     else:
-        result = _queue_other(kind, session, plan, record, operands)
+        result = _queue_other(kind, session, plan, specs, record, operands)
     if queue.ops >= queue.due:
         session._link.nudge(session._timeout)
     return result
 
 
-def quick_operator(
-    op: Op, general: Callable[[H, Any], Any], *, reflected: bool = False
-) -> Callable[[H, Any], H]:
-    """An operator that does in line what `call` would for an array and another, a float or an int.
-
-    That is most ops of most programs, and takes half the time. The rest go to `general`.
-    """
-
-    def method(self: H, other: Any) -> Any:
-        kind = type(self)
-        if not kind._placed:
-            return general(self, other)
-        spec = self._spec
-        theirs: Any
-        if type(other) is kind:
-            theirs, word = other._spec, other._id
-        elif type(other) is float:
-            theirs, word = float, float_to_word(other)
-        elif type(other) is int and WORD_MIN <= other <= WORD_MAX:
-            theirs, word = int_class(other), other
-        else:
-            return general(self, other)
-        session = spec.device.session
-        plan = session._plans.get((op, theirs, spec) if reflected else (op, spec, theirs))
-        if plan is None or not plan.plain:
-            return general(self, other)
-        queue, id_ = session._queue, session._next_id()
-        try:  # the usual case of `here`, in line
-            site = BASES[id((frame := _getframe(1)).f_code)]
-            site = site + frame.f_lasti if site > 0 else here(2)
-        except (KeyError, ValueError):
-            site = here(2)
-        if reflected:
-            queue.records.extend((plan.template, site, word, self._id, id_))
-        else:
-            queue.records.extend((plan.template, site, self._id, word, id_))
-        result = kind(id_, plan.specs[0])
-        queue.ops += 1
-        if queue.ops >= queue.due:
-            session._link.nudge(session._timeout)
-        return result
-
-    return method
-
-
 def _queue_other(
-    kind: type[H], session: Session, plan: _Plan, record: list[Any], operands: list[Any]
+    kind: type[H],
+    session: Session,
+    plan: plans.Plan,
+    specs: Sequence[Tensor],
+    record: list[Any],
+    operands: list[Any],
 ) -> Any:
     """Queue an op that writes, waits, or has several results or none."""
     if plan.written is not None and (cell := operands[plan.written]._named):
         del cell[1:]  # `iteration.drop_note`, before a wait that could be interrupted
-    ids = [session._next_id() for _ in plan.specs]
+    ids = [session._next_id() for _ in specs]
     record += ids
     if plan.waits:
         outcome = session._send(record, outcome={"ids": ids})
     else:
         session._queue.records.extend(record)
-    results = [kind(id_, spec) for id_, spec in zip(ids, plan.specs, strict=True)]
+    results = [kind(id_, spec) for id_, spec in zip(ids, specs, strict=True)]
     for result, base in zip(results, plan.bases, strict=True):
         if base is not None:
             result._named = operands[base]._name_cell()
@@ -192,7 +143,8 @@ def _queue_other(
 
 
 @functools.lru_cache(maxsize=1024)
-def _arranged(op: Op, count: int, names: tuple[str, ...]) -> tuple[Parameter, ...] | None:
+def arranged(op: Op, count: int, names: tuple[str, ...]) -> tuple[Parameter, ...] | None:
+    """The parameters that take `count` values and then these names; None if they do not fit."""
     return op.signature.arrange(count, names)
 
 
@@ -202,7 +154,7 @@ def _call_as_numpy(kind: type[H], op: Op, values: Sequence[Any], named: dict[str
     out = own.pop("out", None) if "out" not in known and op.signature.returns is Tensor else None
     if "ddof" in own and "correction" in known and "correction" not in own:
         own["correction"] = own.pop("ddof")
-    if _arranged(op, len(values), tuple(own)) is None:
+    if arranged(op, len(values), tuple(own)) is None:
         _refuse(op, values, named)
     return into(out, call(kind, op, values, own), op.name)
 
@@ -320,9 +272,10 @@ def _plan(
     op: Op,
     parameters: Sequence[Parameter],
     values: Sequence[Any],
-    key: list[Any],
-    record: list[Any],
-) -> _Plan:
+    key: plans.Key,
+    sizes: list[Any],
+    words: int,
+) -> plans.Plan:
     slots = itertools.count()
     arguments = {
         parameter.name: _arguments.placeholders(parameter, value, slots)
@@ -341,14 +294,6 @@ def _plan(
                     second_address=session.address,
                 )
         session._require_usable()
-        plan = _Plan(op.infer(arguments), list(arguments), session, len(record))
+        return plans.make(session, op, arguments, key, sizes, words)
     except errors.Error as error:
         raise errors.in_op(error, op.name) from None
-    session._plan_words += len(key) + len(plan.specs) + len(plan.template.serialized) // 8 + 8
-    if session._plan_words > _PLAN_WORDS:
-        session._plans.clear()
-        session._plan_words = 0
-    session._plans[tuple(key)] = plan
-    if session._link.failure is not None:  # it failed meanwhile, and the cache must stay empty
-        session._plans.clear()
-    return plan

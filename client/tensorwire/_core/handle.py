@@ -73,7 +73,8 @@ def upload(kind: type[H], host: NDArray[Any], dtype: dtypes.DType, device: Devic
     if spec.nbytes > limits.INLINE_BYTES.value:
         settings = {"shape": spec.shape, "dtype": dtype, "device": device.name}
         template = templates.encode(memory.uninitialized.infer(settings), settings)
-        reserved = session._send([queue.template(template, 3), site, id_], outcome={})
+        words = [site, *spec.shape, id_]
+        reserved = session._send([queue.template(template, 1 + len(words)), *words], outcome={})
         handle = kind(id_, spec)
         session._wait(reserved)
         session._transfer(transfers.upload, id_, spec.nbytes, host, dtype)

@@ -21,7 +21,7 @@ from tensorwire_api.ops import creation
 if TYPE_CHECKING:
     from tensorwire._core.array import Array
 
-_BLOCK = 1024  # every block repeats the same indices, and this many plans stay in the cache
+_BLOCK = 1024  # elements
 
 
 class _Block:

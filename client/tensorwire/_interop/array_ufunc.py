@@ -31,6 +31,12 @@ _REDUCTIONS = {
 }
 _ACCUMULATIONS = {"add": "cumsum", "multiply": "cumprod"}
 _SPECIAL_NAMES = {"psi": "digamma"}
+_REFLECTED: dict[np.ufunc, str] = {
+    np.add: "__radd__",
+    np.subtract: "__rsub__",
+    np.multiply: "__rmul__",
+    np.divide: "__rtruediv__",
+}
 _WEAK = (int, float, complex)
 
 
@@ -176,6 +182,9 @@ def _is_foreign(value: Any) -> bool:
 
 def array_ufunc(self: Handle, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
     """Run a ufunc's method on the server if it can be, and otherwise on downloads."""
+    if method == "__call__" and not named and isinstance(inputs[0], np.generic):
+        if ufunc in _REFLECTED:  # as NumPy calls it for `scalar * array`
+            return getattr(self, _REFLECTED[ufunc])(inputs[0])
     out = named.get("out", ())
     if any(map(_is_foreign, (*inputs, *out))):
         return NotImplemented

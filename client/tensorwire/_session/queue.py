@@ -16,7 +16,9 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from tensorwire._session.pending import Pending
+from tensorwire._session.templates import Table, Template
 from tensorwire_api import limits
+from tensorwire_api.caches import Cache
 from tensorwire_api.limits import MIB
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire.templates import CONSTANT
@@ -29,19 +31,11 @@ its own machine takes a core from BLAS, whose other threads then wait for it.
 """
 
 _BATCH_OPS, _BATCH_WORDS, _BATCH_BYTES = 2048, 65_536, 2 * MIB
-_PLAIN_WORDS = (
-    3 * limits.BATCH_OPS.value
-)  # an op has a template, a site, and an operand or a result
+# An op has a template, a site, and an operand or a result, so these are never too many ops.
+_PLAIN_WORDS = 3 * limits.BATCH_OPS.value
 
 #: A `Template`, then the words that follow it.
 OpRecord = list[Any]
-
-
-class Template(int):
-    """An op's first word. It is the id on the wire too, until the server's table first fills up."""
-
-    serialized: bytes
-    length: int
 
 
 class _Definition(NamedTuple):
@@ -101,11 +95,9 @@ class Queue:
         self.bell: SimpleQueue[None] = SimpleQueue()  # whose `put` is safe in a finalizer
         self.bytes_in = self.bytes_out = 0
         self._sequence = 0
-        self._templates: dict[bytes, Template] = {}
-        self._next_template = itertools.count(1).__next__
-        self._defined: dict[bytes, int] = {}  # the server's table
-        self._renumbered = False
-        self._template_bytes = 0
+        self._templates: Cache[bytes, Template] = Cache(limits.TEMPLATE_BYTES.value)
+        self._next_template = itertools.count().__next__
+        self._table = Table()
 
     def wake(self, *, urgent: bool) -> None:
         """Tell the sender that there are records."""
@@ -130,10 +122,13 @@ class Queue:
         """The first word for records of that many words. A new one's definition is queued."""
         found = self._templates.get(serialized)
         if found is None:
-            found = Template(self._next_template())
+            most = limits.TEMPLATES.value
+            found = Template(self._next_template() % most + 1)
             found.serialized, found.length = serialized, length
             self.records.append(_Definition(found))
-            self._templates[serialized] = found
+            # With at least this weight, it has left the cache by the time its id comes round.
+            share = limits.TEMPLATE_BYTES.value // most
+            self._templates.add(serialized, found, max(len(serialized), share))
         return found
 
     def cut(self, acknowledged: int) -> Cut:
@@ -154,8 +149,6 @@ class Queue:
 
     def _as_they_are(self, batch: pb.Batch) -> _Taken | None:
         """The usual batch: just words and perhaps a last request, so no record needs a look."""
-        if self._renumbered:
-            return None
         words, request = self.records[: _PLAIN_WORDS + 1], None
         if len(words) > _PLAIN_WORDS:
             while words and type(words.pop()) is not Template:
@@ -163,6 +156,8 @@ class Queue:
         count = len(words)
         if count and type(words[-1]) is Request and words[-1].after is None:
             request = words.pop()
+        if not self._table.serves(words):
+            return None
         try:
             batch.code.extend(words)
         except (TypeError, ValueError):  # protobuf 4 raises the latter if ints follow the record
@@ -171,8 +166,9 @@ class Queue:
         return (count, request, Template in map(type, words), False) if count else None
 
     def _one_by_one(self, batch: pb.Batch) -> _Taken:
-        records, known = self.records, self._defined
+        records, table = self.records, self._table
         words: list[int] = []
+        in_use: set[int] = set()
         place = ops = 0
         end, bytes_before = len(records), self.bytes_out
         request, writes_names = None, False
@@ -186,7 +182,7 @@ class Queue:
             elif kind is Request:
                 request, op = record, record.after
             elif kind is _Definition:
-                if not self._define(record.template, batch, may_forget=not place):
+                if not table.define(record.template, batch, in_use):
                     break
             elif kind is Constant:
                 words += CONSTANT, record.site, record.id
@@ -198,34 +194,12 @@ class Queue:
             else:
                 writes_names = True
             if op is not None:
-                id_ = known.get(op[0].serialized) or self._define(
-                    op[0], batch, may_forget=not place
-                )
-                if not id_:
+                if not (table.holds(op[0]) or table.define(op[0], batch, in_use)):
                     request = None
                     break
-                op[0] = id_
+                in_use.add(op[0])
                 words += op
                 ops += 1
             place += step
         batch.code.extend(words)
         return place, request, ops > 0, writes_names
-
-    def _define(self, template: Template, batch: pb.Batch, *, may_forget: bool) -> int:
-        """A template's id on the wire; 0 if the table is full and this batch may depend on it."""
-        known, serialized = self._defined, template.serialized
-        if serialized not in known:
-            size = len(serialized) + 8
-            full = len(known) >= limits.TEMPLATES.value
-            if full or self._template_bytes + size > limits.TEMPLATE_BYTES.value:
-                if not may_forget:
-                    return 0
-                known.clear()
-                self._templates.clear()
-                self._template_bytes = 0
-                self._renumbered = batch.forget_templates = True
-            self._template_bytes += size
-            known[serialized] = len(known) + 1
-            batch.templates.add(id=len(known)).MergeFromString(serialized)
-        self._renumbered |= known[serialized] != template
-        return known[serialized]

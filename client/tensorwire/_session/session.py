@@ -21,8 +21,10 @@ from tensorwire._session.transport.private_server import PrivateServer
 from tensorwire._session.transport.progress import Progress
 from tensorwire._session.unheard import Unheard
 from tensorwire_api import errors
+from tensorwire_api.caches import Cache
 from tensorwire_api.schema.argtypes import device_name
-from tensorwire_api.schema.spec import Interner
+from tensorwire_api.schema.forms import Rules
+from tensorwire_api.schema.interning import Interner
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import protocol, status
@@ -36,6 +38,7 @@ else:
 _CONNECT_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
 _TRANSFER_TRIES = 1000
+_PLAN_WORDS = 50_000  # of the keys, templates and results of all cached plans
 
 OPEN: list[Session] = []
 """The sessions that are open. The last is the default."""
@@ -62,9 +65,9 @@ class Session(_Extensions):
         self, channel: Channel, private: PrivateServer | None, timeout: float | None, eager: bool
     ) -> None:
         self._private, self._timeout, self._eager = private, timeout, eager
-        self._plans: dict[tuple[Any, ...], Any] = {}
-        self._plan_words = 0
+        self._plans: Cache[tuple[Any, ...], Any] = Cache(_PLAN_WORDS)
         self._intern = Interner()
+        self._rules = Rules(self._intern)
         self._next_id = itertools.count(1).__next__
         self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False

@@ -5,7 +5,8 @@ import math
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
-from tensorwire_api.schema.argtypes import Device, Operand, Shape, Unread
+from tensorwire_api.schema import rules
+from tensorwire_api.schema.argtypes import Count, Device, Operand, Shape, Unread
 from tensorwire_api.schema.checks import (
     require_assignable,
     require_at_least,
@@ -76,9 +77,9 @@ def full_like(
 
 @op
 def arange(
-    start: int | float,
+    start: Count | float,
     /,
-    stop: int | float | None = None,
+    stop: Count | float | None = None,
     step: int | float = 1,
     *,
     dtype: DType | None = None,
@@ -109,7 +110,7 @@ def linspace(
     start: complex,
     stop: complex,
     /,
-    num: int = 50,
+    num: Count = 50,
     *,
     dtype: DType | None = None,
     device: Device | None = None,
@@ -124,8 +125,8 @@ def linspace(
 
 @op
 def eye(
-    n_rows: int,
-    n_cols: int | None = None,
+    n_rows: Count,
+    n_cols: Count | None = None,
     /,
     *,
     k: int = 0,
@@ -157,13 +158,13 @@ def triu(x: Tensor, /, k: int = 0) -> Tensor:
     return _triangle(x)
 
 
-@op
+@op(can_fail=False, rule=rules.elementwise)
 def copy(x: Tensor, /) -> Tensor:
     """An independent, C-contiguous copy of `x`."""
     return Tensor(x.shape, x.dtype)
 
 
-@op(function=False)
+@op(function=False, can_fail=False, rule=rules.elementwise)
 def astype(x: Tensor, dtype: DType, /) -> Tensor:
     """A copy of `x` as `dtype`."""
     require_assignable(x, dtype)

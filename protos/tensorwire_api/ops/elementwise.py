@@ -6,6 +6,7 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.errors import DTypeError, InvalidValueError
+from tensorwire_api.schema import rules
 from tensorwire_api.schema.argtypes import Operand, Written
 from tensorwire_api.schema.checks import broadcast, require_broadcastable, require_fits
 from tensorwire_api.schema.declare import Op, op
@@ -18,12 +19,18 @@ _MOST_DECIMALS = 308  # a greater power of ten is not a finite float
 class Elementwise(Op):
     """An op in which no element depends on another, and which can write its result into `out`."""
 
-    def __init__(self, name: str, doc: str, like: np.ufunc | None = None) -> None:
+    _costs_one_pass = True
+    """Whether it takes one step an element and no working memory, as the short rule assumes."""
+
+    def __init__(
+        self, name: str, doc: str, like: np.ufunc | None = None, *, can_fail: bool = False
+    ) -> None:
         """Declare `name` with the type rules of `like`, by default NumPy's ufunc of that name."""
         self.like: np.ufunc = like or getattr(np, name)
         declaration = self._declare()
         declaration.__doc__ = doc + _OUT
-        super().__init__(declaration, name)
+        rule = rules.elementwise if self._costs_one_pass else None
+        super().__init__(declaration, name, can_fail=can_fail, rule=rule)
 
     def _declare(self) -> Callable[..., Tensor]:
         def unary(x: Operand, /, *, out: Written | None = None) -> Tensor:
@@ -70,6 +77,8 @@ class _Power(Elementwise):
 
 
 class _Clip(Elementwise):
+    _costs_one_pass = False
+
     def _declare(self) -> Callable[..., Tensor]:
         def declaration(
             x: Operand,
@@ -100,6 +109,8 @@ class _Clip(Elementwise):
 
 
 class _Round(Elementwise):
+    _costs_one_pass = False
+
     def _declare(self) -> Callable[..., Tensor]:
         def declaration(x: Operand, /, decimals: int = 0, *, out: Written | None = None) -> Tensor:
             if abs(decimals) > _MOST_DECIMALS:

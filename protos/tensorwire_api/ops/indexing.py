@@ -1,5 +1,6 @@
 """Ops that select and assign elements."""
 
+from tensorwire_api.schema import rules
 from tensorwire_api.schema.argtypes import Index, IntTensor, Operand, Written
 from tensorwire_api.schema.checks import (
     broadcast,
@@ -28,7 +29,7 @@ def _gathers_in_order(x: Tensor, index: Index) -> bool:
     return isinstance(index[0], Tensor) and all(t.contiguous for t in (x, *tensors_in(index)))
 
 
-@op(function=False, sparse=True)
+@op(function=False, sparse=True, rule=rules.selection)
 def getitem(x: Tensor, index: Index, /) -> Tensor:
     """`x[index]`: a view for a basic index, and a copy for tensors or an int on every axis."""
     if is_basic(index):
@@ -52,7 +53,7 @@ def require_storable(value: Ints, region: Ints) -> None:
     require_broadcastable(value[extra:] if set(value[:extra]) == {1} else value, region)
 
 
-@op(function=False, sparse=True)
+@op(function=False, sparse=True, rule=rules.assignment)
 def setitem(x: Written, index: Index, value: Operand, /) -> Tensor:
     """`x[index] = value`, as if `value` and `index` were read first."""
     require_assignable(value, x.dtype)

@@ -10,6 +10,7 @@ from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import ShapeError
 from tensorwire_api.ops.reductions import averaged
+from tensorwire_api.schema import rules
 from tensorwire_api.schema.argtypes import Operand
 from tensorwire_api.schema.checks import (
     broadcast,
@@ -19,10 +20,9 @@ from tensorwire_api.schema.checks import (
     require_ndim,
 )
 from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.rules import BLAS_SPEEDUP
 from tensorwire_api.schema.spec import Tensor, Unsized, extent
 
-#: About how many multiply-adds BLAS does in the time of one elementwise step.
-BLAS_SPEEDUP = 32
 # The time of each factorisation, in matrix products of the same size.
 _QR, _EIGH, _SVD, _EIG = 4, 8, 16, 64
 
@@ -38,7 +38,7 @@ def _packing_bytes(x: Tensor, dtype: DType) -> int:
     return 0 if usable else x.size * dtype.itemsize
 
 
-@op
+@op(rule=rules.product)
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The matrix product `x1 @ x2`. A 1-d operand is a row on the left, a column on the right."""
     require_ndim(1, or_more=True, x1=x1, x2=x2)

@@ -5,7 +5,7 @@ import math
 
 from tensorwire_api import dtypes, limits
 from tensorwire_api.errors import InvalidValueError, ReshapeError, ShapeError
-from tensorwire_api.schema.argtypes import IntOrInts, Shape
+from tensorwire_api.schema.argtypes import IntOrInts, Lengths, Shape
 from tensorwire_api.schema.checks import (
     promote,
     require_at_least,
@@ -40,7 +40,7 @@ def _complete(shape: Ints, x: Tensor) -> Ints:
 
 
 @op
-def reshape(x: Tensor, /, shape: IntOrInts, *, copy: bool | None = None) -> Tensor:
+def reshape(x: Tensor, /, shape: Lengths, *, copy: bool | None = None) -> Tensor:
     """The same elements in another shape, where one length may be -1 for whatever is left.
 
     This is a view where the strides allow. `copy=True` always copies, and `copy=False` never.

@@ -11,6 +11,7 @@ from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import DTypeError, InvalidValueError, ShapeError
 from tensorwire_api.ops.linalg import matmul
 from tensorwire_api.ops.reductions import summed
+from tensorwire_api.schema import rules
 from tensorwire_api.schema.argtypes import IntOrInts
 from tensorwire_api.schema.checks import (
     broadcast,
@@ -77,7 +78,7 @@ def dot_axes(first_ndim: int, second_ndim: int) -> tuple[Ints, Ints]:
     return ((first_ndim - 1,), (max(second_ndim - 2, 0),)) if first_ndim * second_ndim else ((), ())
 
 
-@op
+@op(rule=rules.product)
 def dot(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The sum of products over the last axis of `x1` and the last but one, or only, of `x2`.
 

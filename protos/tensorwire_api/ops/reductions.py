@@ -5,6 +5,7 @@ from collections.abc import Callable
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import ShapeError
+from tensorwire_api.schema import rules
 from tensorwire_api.schema.argtypes import IntOrInts
 from tensorwire_api.schema.checks import require_assignable, require_dtype, resolve_axes
 from tensorwire_api.schema.declare import Op
@@ -52,7 +53,7 @@ def reduction(name: str, doc: str, gives: Callable[[DType], DType], *, identity:
         return result.costs(scratch=_packing_bytes(x, result))
 
     declaration.__doc__ = doc + _AXIS
-    return Op(declaration, name)
+    return Op(declaration, name, rule=rules.reduction)
 
 
 def accumulation(
@@ -76,7 +77,7 @@ def accumulation(
         return result.costs(scratch=result.size * (total + quotient) + _packing_bytes(x, result))
 
     declaration.__doc__ = doc + _AXIS
-    return Op(declaration, name)
+    return Op(declaration, name, rule=rules.reduction)
 
 
 def _spread(name: str, doc: str) -> Op:

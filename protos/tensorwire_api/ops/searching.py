@@ -5,6 +5,7 @@ from typing import Literal
 from tensorwire_api import dtypes
 from tensorwire_api.ops.reductions import reduced_shape
 from tensorwire_api.ops.sorting import sorting_work
+from tensorwire_api.schema import rules
 from tensorwire_api.schema.argtypes import IntOrInts, IntTensor, Operand
 from tensorwire_api.schema.checks import (
     broadcast,
@@ -23,13 +24,13 @@ def _position(x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
     return Tensor(shape, dtypes.int64).costs(scratch=0 if packed else x.nbytes)
 
 
-@op
+@op(rule=rules.reduction)
 def argmax(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The index of the first greatest element along `axis`, by default of the flattened `x`."""
     return _position(x, axis, keepdims)
 
 
-@op
+@op(rule=rules.reduction)
 def argmin(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The index of the first least element along `axis`, by default of the flattened `x`."""
     return _position(x, axis, keepdims)
@@ -71,7 +72,7 @@ def searchsorted(
     return result.costs(work=sorting_work(x2.size, x1.size), scratch=scratch)
 
 
-@op
+@op(can_fail=False)
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor:
     """`x1` where `condition` is true, and `x2` elsewhere."""
     result = Tensor(broadcast(condition.shape, x1.shape, x2.shape), promote(x1, x2))

@@ -19,16 +19,21 @@ from tensorwire_api.schema.spec import Ints, Tensor, extent
 
 # Element steps for one value: of a closed form, of a series, and of a search for a series' inverse.
 _DIRECT, _SERIES, _SEARCH = 20, 200, 2000
+#: Their work depends on their operands' values, so the kernel may refuse them.
+INCOMPLETE_BETA = ("betainc", "fdtr", "fdtrc")
 
 
 class Special(Elementwise):
     """An elementwise function that is computed in floating point."""
 
+    _costs_one_pass = False
+
     def __init__(
         self, name: str, doc: str, arity: int = 1, steps: int = _DIRECT, *, real: bool = True
     ) -> None:
         self._arity, self._steps, self._real = arity, steps, real
-        super().__init__(f"special.{name}", doc, np.exp if arity == 1 else np.hypot)
+        like = np.exp if arity == 1 else np.hypot
+        super().__init__(f"special.{name}", doc, like, can_fail=name in INCOMPLETE_BETA)
 
     def _declare(self) -> Callable[..., Tensor]:
         def ternary(

@@ -57,6 +57,8 @@ class ArgType:
     """Whether tensors come several at a time."""
     reads: bool = True
     """Whether a kernel gets the tensor's data."""
+    bounds: bool = False
+    """Whether its ints travel with each call, as those of an index or a shape do."""
 
 
 def _bool(value: Any) -> bool:
@@ -191,11 +193,17 @@ Written: TypeAlias = Annotated[Tensor, ArgType("Tensor", "ArrayLike", _written, 
 BoolOrInt: TypeAlias = Annotated[int, ArgType("int | bool", "int", _bool_or_int)]
 #: One int or several.
 IntOrInts: TypeAlias = Annotated[Ints, _INTS]
+#: The same, as lengths, which may change from one step of a loop to the next.
+Lengths: TypeAlias = Annotated[Ints, replace(_INTS, bounds=True)]
 #: The same, none of them negative.
-Shape: TypeAlias = Annotated[Ints, replace(_INTS, convert=as_shape)]
+Shape: TypeAlias = Annotated[Ints, replace(_INTS, convert=as_shape, bounds=True)]
+#: An int that may change in that way.
+Count: TypeAlias = Annotated[int, ArgType("int", "int", _int, bounds=True)]
 #: Two ints, or one for both.
 Pair: TypeAlias = Annotated[Ints, replace(_INTS, label="int | pair of int", convert=_pair)]
-Index: TypeAlias = Annotated[tuple[IndexItem, ...], ArgType("index", "Any", _index, Role.INDEX)]
+Index: TypeAlias = Annotated[
+    tuple[IndexItem, ...], ArgType("index", "Any", _index, Role.INDEX, bounds=True)
+]
 #: Where the results go. The caller resolves it; a declaration's body has no use for it.
 Device: TypeAlias = Annotated[
     str, ArgType("device", "Device | str", lambda value: device_name(_str(value)), Role.DEVICE)
@@ -250,6 +258,7 @@ def _union(members: list[ArgType]) -> ArgType:
         convert,
         role,
         any(member.sequence and member.role is role for member in members),
+        bounds=any(member.bounds for member in members),
     )
 
 

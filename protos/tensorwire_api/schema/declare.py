@@ -1,6 +1,6 @@
 """The `@op` decorator, and inference: what a call will give, found without any data.
 
-Client and server both infer every distinct call, and each caches what it learns.
+Client and server both infer each form of a call once, and then apply its rule. See `forms`.
 """
 
 from __future__ import annotations
@@ -87,10 +87,13 @@ class Op:
         waits: bool = False,
         function: bool = True,
         sparse: bool = False,
+        can_fail: bool = True,
+        rule: Callable[..., Any] | None = None,
     ) -> None:
         if name in OPS:
             raise ValueError(f"{name} is declared twice")
         self.name, self.waits, self.function, self.sparse = name, waits, function, sparse
+        self.can_fail, self.rule = can_fail, rule
         self.doc = inspect.getdoc(declaration) or ""
         self.signature = Signature(name, declaration)
         self._declaration = declaration
@@ -111,11 +114,12 @@ class Op:
     def infer(self, arguments: Mapping[str, Any]) -> Call:
         """Check a call whose arguments are given by name. Errors start with the op's name."""
         try:
-            return self._infer(self.signature.bind(arguments))
+            return self.infer_bound(self.signature.bind(arguments))
         except errors.Error as error:
             raise errors.in_op(error, self.name) from None
 
-    def _infer(self, bound: dict[str, Any]) -> Call:
+    def infer_bound(self, bound: dict[str, Any]) -> Call:
+        """The same for every parameter's value, already cast. Errors do not name the op."""
         operands: tuple[Tensor, ...] = ()
         reads: tuple[Tensor, ...] = ()
         for name, is_read in self._with_tensors:
@@ -165,9 +169,15 @@ def _on_two_devices(first: object, second: object) -> errors.Error:
 def op(declaration: Callable[..., Any], /) -> Op: ...
 @overload
 def op(
-    *, namespace: str = "", waits: bool = False, function: bool = True, sparse: bool = False
+    *,
+    namespace: str = "",
+    waits: bool = False,
+    function: bool = True,
+    sparse: bool = False,
+    can_fail: bool = True,
+    rule: Callable[..., Any] | None = None,
 ) -> Callable[[Callable[..., Any]], Op]: ...
-def op(declaration: Any = None, /, *, namespace: str = "", **options: bool) -> Any:
+def op(declaration: Any = None, /, *, namespace: str = "", **options: Any) -> Any:
     """Declare an op: the signature gives the argument types, the body checks and infers.
 
     Args:
@@ -176,7 +186,8 @@ def op(declaration: Any = None, /, *, namespace: str = "", **options: bool) -> A
         **options: `waits` makes the call wait, so that it can fail where it was made.
             `function=False` keeps the op out of the SDK's namespace, for an array method.
             `sparse` says that the kernel touches only the elements that it selects, so the
-            size of the operands does not count as work.
+            size of the operands does not count as work. `can_fail=False` says that no values make
+            the kernel raise, which fusion requires. `rule` is its short rule, from `rules`.
     """
 
     def declare(function: Callable[..., Any]) -> Op:

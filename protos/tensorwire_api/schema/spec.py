@@ -13,13 +13,14 @@ Strides and offsets are in bytes. Sizes are Python integers, so they cannot over
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
 from typing import Any, Self, TypeAlias
 
 from tensorwire_api import dtypes, limits
 from tensorwire_api.dtypes import DType, Number
 
 Ints: TypeAlias = tuple[int, ...]
+
+_MOST_AXES, _MOST_BYTES = limits.DIMENSIONS.value, limits.TENSOR_BYTES.value
 
 
 def extent(shape: Ints) -> int:
@@ -29,11 +30,11 @@ def extent(shape: Ints) -> int:
 
 def c_strides(shape: Ints, itemsize: int) -> Ints:
     """The strides of a C-contiguous array."""
-    strides = []
-    for length in reversed(shape):
-        strides.append(itemsize)
+    strides: Ints = ()
+    for length in shape[::-1]:
+        strides = (itemsize, *strides)
         itemsize *= length or 1
-    return tuple(reversed(strides))
+    return strides
 
 
 class Tensor:
@@ -41,27 +42,29 @@ class Tensor:
 
     __slots__ = (
         *("shape", "dtype", "size", "nbytes", "strides", "contiguous", "readonly"),
-        *("device", "slot", "work", "scratch"),
+        *("device", "kind", "slot", "work", "scratch"),
     )
 
     def __init__(
         self, shape: Ints, dtype: DType, strides: Ints | None = None, *, readonly: bool = False
     ) -> None:
-        limits.DIMENSIONS.check(len(shape))
-        limits.TENSOR_BYTES.check(extent(shape) * dtype.itemsize)
         self.shape, self.dtype, self.readonly = shape, dtype, readonly
-        self.size = math.prod(shape)
-        self.nbytes = self.size * dtype.itemsize
+        self.size = size = math.prod(shape) if len(shape) <= _MOST_AXES else 0
+        self.nbytes = size * dtype.itemsize
+        if not 0 < self.nbytes <= _MOST_BYTES:  # a loop over slices makes a spec at each step
+            limits.DIMENSIONS.check(len(shape))
+            limits.TENSOR_BYTES.check(extent(shape) * dtype.itemsize)
         self.strides = packed = c_strides(shape, dtype.itemsize)
-        if strides is not None and self.size:
-            # A stride that is never stepped along is given one value, so that layouts compare.
-            self.strides = tuple(
-                given if length > 1 else plain
-                for length, given, plain in zip(shape, strides, packed, strict=True)
-            )
+        if strides is not None and size:
+            if 1 in shape:  # a stride that is never stepped along gets one value, to compare equal
+                triples = zip(shape, strides, packed, strict=True)
+                strides = tuple([given if n > 1 else plain for n, given, plain in triples])
+            self.strides = strides
         self.contiguous = self.strides == packed
         #: Each end's own object for the device. Declarations leave it alone.
         self.device: Any = None
+        #: The `Kind` of an interned spec.
+        self.kind: Any = None
         #: An argument's place among the operands of its call.
         self.slot: int | None = None
         self.work = self.scratch = 0
@@ -96,7 +99,7 @@ class Tensor:
         self.work, self.scratch = work, scratch
         return self
 
-    def in_slot(self, slot: int) -> Tensor:
+    def in_slot(self, slot: int | None) -> Tensor:
         """A copy that stands for one operand of a call."""
         operand = Tensor.__new__(Tensor)
         operand.shape, operand.dtype, operand.readonly = self.shape, self.dtype, self.readonly
@@ -128,9 +131,15 @@ class Scalar(Tensor):
         return self.dtype if isinstance(self.value, bool) else type(self.value)
 
 
+#: For each count of bits, the least that some integer dtype has for a value's magnitude.
+_WIDTHS = [min(n for n in (7, 8, 15, 16, 31, 32, 63, 64) if n >= bits) for bits in range(65)]
+
+
 def int_class(value: int) -> int:
     """The same number for all ints that fit the same dtypes and have the same sign."""
-    return value.bit_length() if value >= 0 else ~(~value).bit_length()
+    bits = (value if value >= 0 else ~value).bit_length()
+    width = _WIDTHS[bits] if bits <= 64 else bits
+    return width if value >= 0 else ~width
 
 
 class View(Tensor):
@@ -171,27 +180,3 @@ class Unsized(Tensor):
     def __init__(self, ndim: int, dtype: DType, *, at_most: int = 0, copies: int = 1) -> None:
         super().__init__((0,) * ndim, dtype)
         self.at_most, self.copies = at_most, copies
-
-
-class Interner:
-    """Gives equal specs on one device one identity, which makes them cheap cache keys.
-
-    The table is bounded. Forgetting a spec costs a cache miss, and is never wrong.
-    """
-
-    _CAPACITY = 8192
-
-    def __init__(self) -> None:
-        self._known: dict[Hashable, Tensor] = {}
-
-    def __call__(self, spec: Tensor, device: Hashable) -> Tensor:
-        """The one plain `Tensor` with the layout of `spec` on `device`."""
-        key = spec.shape, spec.dtype, spec.strides, spec.readonly, device
-        known = self._known.get(key)
-        if known is None:
-            if len(self._known) >= self._CAPACITY:
-                self._known = {}
-            known = spec.in_slot(0)
-            known.slot, known.device = None, device
-            self._known[key] = known
-        return known

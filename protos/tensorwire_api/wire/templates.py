@@ -1,7 +1,7 @@
 """Calls as session templates: encoding them, and filling their holes again.
 
 A template holds a call's arguments in the order given. Tensors, scalar operands and the ints of
-an index become holes, which each record fills in the order of a depth-first walk.
+an index or a shape become holes, which each record fills in the order of a depth-first walk.
 """
 
 from __future__ import annotations
@@ -16,14 +16,13 @@ import numpy as np
 
 from tensorwire_api import dtypes, limits
 from tensorwire_api.errors import InvalidValueError, SignatureError
-from tensorwire_api.schema.argtypes import Role
 from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.forms import is_bound
 from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 
 CONSTANT = 0
 """The first word of a record that creates a tensor from inline bytes."""
-WORD_MIN, WORD_MAX = -(2**63), 2**63 - 1
 
 _SCALAR_HOLES = {
     bool: pb.HOLE_BOOL,
@@ -51,12 +50,12 @@ def encode(call: Call, names: Iterable[str]) -> bytes:
     """A serialized template, with no id, for the named arguments of a call."""
     template = pb.Template(op=call.op.name, results=len(call.results))
     for name in names:
-        in_index = call.op.signature.parameters[name].role is Role.INDEX
-        _write(template.arguments.add(name=name).value, call.arguments[name], in_index)
+        bounds = call.op.signature.parameters[name].type.bounds
+        _write(template.arguments.add(name=name).value, call.arguments[name], bounds)
     return template.SerializeToString()
 
 
-def _write(term: pb.Term, value: Any, in_index: bool) -> None:
+def _write(term: pb.Term, value: Any, bounds: bool) -> None:
     match value:
         case None:
             term.SetInParent()
@@ -68,7 +67,7 @@ def _write(term: pb.Term, value: Any, in_index: bool) -> None:
             term.hole = pb.HOLE_TENSOR
         case bool():
             term.boolean = value
-        case int() if in_index:
+        case int() if bounds and is_bound(value):
             term.hole = pb.HOLE_BOUND
         case int():
             term.integer = str(value)
@@ -83,19 +82,19 @@ def _write(term: pb.Term, value: Any, in_index: bool) -> None:
         case np.dtype():
             term.text = dtypes.name(value)
         case tuple() | list():
-            _write_all(term.sequence, value, in_index)
+            _write_all(term.sequence, value, bounds)
         case slice():
-            _write_all(term.slice, (value.start, value.stop, value.step), in_index)
+            _write_all(term.slice, (value.start, value.stop, value.step), bounds)
         case _ if value is Ellipsis:
             term.ellipsis = True
         case _:
             raise SignatureError("a {type} cannot be sent to the server", type=type(value).__name__)
 
 
-def _write_all(terms: pb.Terms, values: Iterable[Any], in_index: bool) -> None:
+def _write_all(terms: pb.Terms, values: Iterable[Any], bounds: bool) -> None:
     terms.SetInParent()
     for value in values:
-        _write(terms.items.add(), value, in_index)
+        _write(terms.items.add(), value, bounds)
 
 
 def require_bounded(template: pb.Template) -> None:

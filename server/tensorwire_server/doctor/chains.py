@@ -12,9 +12,9 @@ from tensorwire_api.ops import OPS
 from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_server.backends.base import Device
+from tensorwire_server.compiler import codegen
+from tensorwire_server.compiler.codegen.program import Instruction, Operation, Program
 from tensorwire_server.doctor.samples import require_close, run, upload
-from tensorwire_server.fusion import runners
-from tensorwire_server.fusion.program import Operation, Program, Step
 from tensorwire_server.kernels.elementwise import UFUNCS
 
 #: A step is an op and its operands: "x" and "y" (both used), a float, or "_" for the last result.
@@ -47,12 +47,12 @@ def check(chain: Steps, dtype: DType, device: Device) -> None:
         (alone["_"],) = run(device, name, dict(zip(op.signature.parameters, given, strict=False)))
         expected["_"] = op.like(*(expected.get(each, each) for each in operands))
         operation = Operation(name, (dtype,) * len(operands), dtype, UFUNCS[op](device.xp))
-        steps.append(Step(operation, tuple(numbers[each] for each in operands)))
+        steps.append(Instruction(operation, tuple(numbers[each] for each in operands)))
         numbers["_"] = 1 + len(scalars) + len(steps)
     require_close(alone["_"], expected["_"])
     program = Program((dtype, dtype), (float,) * len(scalars), tuple(steps), (numbers["_"],))
     for strided in False, True:
         arrays = [upload(device, each, strided=strided) for each in (x, y)]
         out = device.empty(Tensor(x.shape, dtype))
-        runners.runner(program, device)(arrays, scalars, [out])
+        codegen.runner(program, device)(arrays, scalars, [out])
         np.testing.assert_array_equal(device.fetch(out), alone["_"], "fused, and one by one")

@@ -63,7 +63,7 @@ def suffix_of(path: str) -> str:
 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
-    """Turns a library's complaint about a file into a typed error."""
+    """FairLock a library's complaint about a file into a typed error."""
     try:
         yield
     except errors.Error:

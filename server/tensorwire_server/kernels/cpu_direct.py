@@ -5,50 +5,58 @@ cache, those take longer than a small op itself.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from tensorwire_api.ops import linalg, reductions, searching
+from tensorwire_api.ops import linalg, products, reductions, searching
 from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
-from tensorwire_server.kernels.matrices import is_plain_product
-from tensorwire_server.kernels.registry import BINDERS, Bound, filling
+from tensorwire_server.kernels.matrices import is_plain_product, product
+from tensorwire_server.kernels.registry import BINDERS, Bound, filling, sized_by
 
 _EXACT_COUNT = 2**24  # even in float32, so that dividing in double, as NumPy does, gives the same
 
 
 def _is_plain(call: Call) -> bool:
     dtype = call.results[0].dtype
-    return dtype.char in "fd" and all(each.dtype == dtype and each.size for each in call.operands)
+    return dtype.char in "fd" and all(each.dtype == dtype for each in call.operands)
 
 
-def _bind_matmul(call: Call, xp: Namespace) -> Bound:
+def _product(x1: NDArray, x2: NDArray, out: NDArray) -> NDArray:
+    if is_plain_product(out.size, x1.shape[-1]):
+        return np.matmul(x1, x2, out)
+    out[...] = product(np, x1, x2)
+    return out
+
+
+def _bind_product(call: Call, xp: Namespace) -> Bound:
     x1, x2 = call.arguments.values()
-    plain = _is_plain(call) and is_plain_product(call.results[0].size, x1.shape[-1])
-    if plain and (x1.slot, x2.slot) == (0, 1):
-        return filling(np.matmul, call, xp)
+    as_matmul = call.op is linalg.matmul or (x1.ndim and x2.ndim in (1, 2))
+    if as_matmul and _is_plain(call) and (x1.slot, x2.slot) == (0, 1):
+        return filling(_product, call, xp)
     return BINDERS[call.op, None](call, xp)
 
 
 def _bind_reduction(reduce: Compute, call: Call, xp: Namespace) -> Bound:
-    x, axis, keepdims = (call.arguments[name] for name in ("x", "axis", "keepdims"))
-    # With other layouts, the order of the result's axes would decide the order of adding.
-    if not (_is_plain(call) and x.contiguous and x.size <= _EXACT_COUNT):
-        return BINDERS[call.op, None](call, xp)
-    count = np.array(x.size // call.results[0].size, x.dtype)
+    general: Any = BINDERS[call.op, None](call, xp)
+    axis, keepdims = call.arguments["axis"], call.arguments["keepdims"]
+    divides = call.op is reductions.mean
 
-    def total(values: NDArray, out: NDArray) -> NDArray:
-        return reduce(values, axis, None, out, keepdims)
+    def sized(x: NDArray, result: Tensor) -> NDArray:
+        # With other layouts, the order of the result's axes would decide the order of adding.
+        if not (x.flags.c_contiguous and 0 < x.size <= _EXACT_COUNT):
+            return general.any_size(x, result)
+        out = reduce(x, axis, None, np.empty(result.shape, result.dtype), keepdims)
+        return np.divide(out, x.size // result.size, out) if divides else out
 
-    def mean(values: NDArray, out: NDArray) -> NDArray:
-        return np.divide(reduce(values, axis, None, None, keepdims), count, out)
-
-    return filling(mean if call.op is reductions.mean else total, call, xp)
+    return sized_by(sized, call) if _is_plain(call) else general
 
 
 def _bind_position(find: Compute, call: Call, xp: Namespace) -> Bound:
     x, axis, keepdims = call.arguments.values()
-    if x.dtype.char not in "fd" or not x.size:
+    if x.dtype.char not in "fd":
         return BINDERS[call.op, None](call, xp)
 
     def position(values: NDArray, out: NDArray) -> NDArray:
@@ -58,7 +66,7 @@ def _bind_position(find: Compute, call: Call, xp: Namespace) -> Bound:
     return filling(position, call, xp)
 
 
-BINDERS[linalg.matmul, "cpu"] = _bind_matmul
+BINDERS[linalg.matmul, "cpu"] = BINDERS[products.dot, "cpu"] = _bind_product
 BINDERS[searching.argmax, "cpu"] = partial(_bind_position, np.ndarray.argmax)
 BINDERS[searching.argmin, "cpu"] = partial(_bind_position, np.ndarray.argmin)
 for _op, _ufunc in (

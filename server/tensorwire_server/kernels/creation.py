@@ -20,7 +20,7 @@ def _filled(xp: Namespace, result: Tensor, value: Any) -> NDArray:
 @kernel(creation.empty)
 @kernel(creation.zeros)
 def zeros(xp: Namespace, /, shape: Ints, *, dtype: DType | None, result: Tensor) -> NDArray:
-    return xp.zeros(shape, result.dtype)
+    return xp.zeros(result.shape, result.dtype)
 
 
 @kernel(creation.ones)

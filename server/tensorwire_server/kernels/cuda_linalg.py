@@ -65,7 +65,7 @@ def _bind_failing(message: str, call: Call, xp: Namespace) -> Bound:
         except np.linalg.LinAlgError:
             raise LinAlgError("{cause}", cause=message) from None
 
-    return replace(bound, compute=compute)
+    return replace(bound, compute=compute, any_size=None)
 
 
 BINDERS[linalg.matmul, "cuda"] = _bind_matmul

@@ -1,6 +1,7 @@
 """Small sums, means and extremes on a GPU, which take CuPy longer to launch than to compute."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,33 +9,48 @@ import numpy as np
 from tensorwire_api import dtypes
 from tensorwire_api.ops import reductions
 from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels import cuda_rows
 from tensorwire_server.kernels.cuda_source import compiler
-from tensorwire_server.kernels.registry import BINDERS, Bound, filling
+from tensorwire_server.kernels.registry import BINDERS, Bound, sized_by
 
 # A row has one block of threads, which suits neither very long rows nor very many short ones.
 _MOST_ROWS, _MOST_LENGTH = 4096, 2**16
 
 
 def _bind(name: str, call: Call, xp: Namespace) -> Bound:
-    x, (result,) = call.arguments["x"], call.results
-    chosen = call.arguments["axis"]
+    x, chosen, dtype = call.arguments["x"], call.arguments["axis"], call.results[0].dtype
     axes = range(x.ndim) if chosen is None else sorted(axis % x.ndim for axis in chosen)
-    rows, length = result.size, math.prod(x.shape[axis] for axis in axes)
     in_one_run = axes and axes[-1] - axes[0] == len(axes) - 1
-    plain = x.contiguous and x.dtype in dtypes.FLOAT and x.dtype == result.dtype
-    if not (in_one_run and plain and 0 < rows <= _MOST_ROWS and 0 < length <= _MOST_LENGTH):
-        return BINDERS[call.op, None](call, xp)
-    source, threads = cuda_rows.source(name, x.dtype), cuda_rows.threads_for(length)
-    sizes = map(np.int64, (rows, length, math.prod(x.shape[axes[-1] + 1 :])))
-    fixed, launch = (None, None, dtypes.widened(x.dtype).type(0), *sizes), compiler().launch
+    general = BINDERS[call.op, None](call, xp)
+    if not (in_one_run and x.dtype in dtypes.FLOAT and x.dtype == dtype):
+        return general
+    source, zero = cuda_rows.source(name, dtype), dtypes.widened(dtype).type(0)
 
-    def into(values: NDArray, out: NDArray) -> NDArray:
-        launch(source, rows, threads, (values, out, *fixed))
+    def suits(shape: Ints, contiguous: bool, rows: int) -> bool:
+        return contiguous and 0 < rows <= _MOST_ROWS and 0 < math.prod(shape) <= rows * _MOST_LENGTH
+
+    def by_rows(values: NDArray, result: Tensor) -> NDArray:
+        out, rows = xp.empty(result.shape, dtype), result.size
+        length, step = values.size // rows, math.prod(values.shape[axes[-1] + 1 :])
+        arguments = values, out, None, None, zero, *map(np.int64, (rows, length, step))
+        compiler().launch(source, rows, cuda_rows.threads_for(length), arguments)
         return out
 
-    return filling(into, call, xp)
+    if (otherwise := general.any_size) is None:  # it widens, into working memory of this size
+        bound = (
+            sized_by(by_rows, call)
+            if suits(x.shape, x.contiguous, call.results[0].size)
+            else general
+        )
+        return replace(bound, any_size=None)
+
+    def sized(values: NDArray, result: Tensor) -> NDArray:
+        suited = suits(values.shape, values.flags.c_contiguous, result.size)
+        return (by_rows if suited else otherwise)(values, result)
+
+    return sized_by(sized, call)
 
 
 for _op in reductions.sum_, reductions.mean, reductions.max_, reductions.min_:

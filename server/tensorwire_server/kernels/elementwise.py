@@ -13,7 +13,7 @@ from tensorwire_api.schema.checks import fits
 from tensorwire_api.schema.declare import OPS, Call
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
-from tensorwire_server.kernels.registry import BINDERS, Bound, kernel, substitute, widening
+from tensorwire_server.kernels.registry import BINDERS, Bound, Style, kernel, substitute, widening
 from tensorwire_server.kernels.scalars import as_element
 
 UFUNCS: dict[Elementwise, Callable[[Namespace], Compute]] = {}
@@ -59,7 +59,7 @@ def bind_ufunc(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) 
     # A true ufunc takes `out` by position too, and quicker; NumPy deprecates that for two of them.
     by_position = isinstance(ufunc, xp.ufunc) and call.op.name not in ("maximum", "minimum")
     into = ufunc if by_position else in_place
-    return Bound(into) if out else Bound(into_new, into=into)
+    return Bound(into, 0, into) if out else Bound(into_new, 0, into, Style.FILLS)
 
 
 def _of_float(ufunc: Compute, x: int, *settings: Any, out: NDArray) -> NDArray:

@@ -65,12 +65,18 @@ def getitem(xp: Namespace, x: NDArray, index: Index, /) -> NDArray:
 
 @kernel(indexing.setitem)
 def setitem(xp: Namespace, x: NDArray, index: Index, value: Any, /) -> None:
-    value = as_element(value, x.dtype)
     if any(_is_array(item) or isinstance(item, bool) for item in index):
-        _scatter(xp, x, index, value)
-        return
-    region = x[index if Ellipsis in index else (*index, ...)]
-    if isinstance(value, xp.ndarray) and xp.may_share_memory(region, value):
+        _scatter(xp, x, index, as_element(value, x.dtype))
+    else:
+        assign(xp, x[index if Ellipsis in index else (*index, ...)], value)
+
+
+def assign(xp: Namespace, region: NDArray, value: Any) -> None:
+    """`region[...] = value`, as if `value` were read first."""
+    if type(value) is not xp.ndarray:
+        value = as_element(value, region.dtype)
+    # CuPy looks for no overlap, and NumPy misses one between 1-d views with different steps.
+    elif (xp is not np or value.strides != region.strides) and xp.may_share_memory(region, value):
         if _where(region) == _where(value):  # the last step of `x[index] += y`
             return
         value = value.copy()

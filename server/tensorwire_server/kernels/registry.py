@@ -4,11 +4,13 @@ A kernel takes the back end's namespace, then the declaration's parameters with 
 It never takes `device`, and may add `result` to be given what the declaration inferred. It is not
 run for a view or an empty result. It may return any layout, or even an operand: what it returns is
 packed, and checked against the declaration. One that writes must raise before it writes, or not
-at all.
+at all. One plan serves many sizes, so a kernel takes its result's shape from `result`, never from a
+`shape` parameter.
 """
 
 from __future__ import annotations
 
+import enum
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,6 +28,14 @@ from tensorwire_server.backends.base import Compute, Device, Namespace, NDArray
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class Style(enum.Enum):
+    """What a kernel takes after a value for each slot of its call."""
+
+    PLAIN = enum.auto()  # nothing
+    SIZED = enum.auto()  # the spec of the result that it is to return
+    FILLS = enum.auto()  # the buffer that it is to fill
+
+
 @dataclass(frozen=True, slots=True)
 class Bound:
     """A kernel made ready for one call."""
@@ -34,8 +44,10 @@ class Bound:
     """Takes a value for each slot of the call, and returns a buffer, a list of them, or None."""
     scratch: int = 0
     """Bytes of working memory beyond what the declaration said."""
-    into: Compute | None = None
-    """If set, the same as `compute`, but filling a buffer that is given after the operands."""
+    any_size: Compute | None = None
+    """If set, and there is no `scratch`, this does the same for any sizes and layouts."""
+    style: Style = Style.PLAIN
+    """How `any_size` is called."""
 
 
 Binder = Callable[[Call, Namespace], Bound]
@@ -80,7 +92,12 @@ def bind(call: Call, device: Device) -> Bound:
 def filling(into: Compute, call: Call, xp: Namespace) -> Bound:
     """The kernel of a function that fills a buffer, given after the operands, and returns it."""
     empty = partial(xp.empty, call.results[0].shape, call.results[0].dtype)
-    return Bound(lambda *operands: into(*operands, empty()), into=into)
+    return Bound(lambda *operands: into(*operands, empty()), 0, into, Style.FILLS)
+
+
+def sized_by(sized: Compute, call: Call) -> Bound:
+    """The kernel of a function that takes its result's spec after the operands."""
+    return Bound(lambda *operands: sized(*operands, call.results[0]), 0, sized, Style.SIZED)
 
 
 def bind_measure(call: Call, device: Device) -> Compute | None:
@@ -124,8 +141,8 @@ def _with_arguments(
         return partial(function, xp, **named)  # the usual case: operands first, then settings
     varying = [n for n in named if n in parameters and any(tensors_in(named[n]))]
 
-    def filled(*operands: Any) -> Any:
-        settings = named | {name: substitute(named[name], operands) for name in varying}
+    def filled(*operands: Any, **result: Tensor) -> Any:
+        settings = named | result | {name: substitute(named[name], operands) for name in varying}
         return function(xp, *(substitute(value, operands) for value in leading), **settings)
 
     return filled
@@ -150,7 +167,8 @@ def widening(compute: Compute, call: Call, widen: Sequence[DType]) -> Bound:
 
 
 def _bind(function: Compute, widen: tuple[DType, ...], call: Call, xp: Namespace) -> Bound:
-    bound = widening(_with_arguments(function, call, xp, widen), call, widen)
+    plain = _with_arguments(function, call, xp, widen)
+    bound = widening(plain, call, widen)
     if call.write is not None:
         return bound
     raw, results = bound.compute, call.results
@@ -164,7 +182,29 @@ def _bind(function: Compute, widen: tuple[DType, ...], call: Call, xp: Namespace
             packed.append(_pack(xp, array, spec, (*operands, *packed), widen))
         return packed
 
-    return Bound(one if call.single else several, bound.scratch)
+    def sized(*operands: Any) -> NDArray:
+        *values, spec = operands
+        array = raw(*values, result=spec) if takes_result else raw(*values)
+        return _pack(xp, array, spec, values, widen)
+
+    takes_result = "result" in _parameter_names(function)
+    widens = raw is not plain or bound.scratch  # which takes working memory that depends on sizes
+    any_size = call.single and not (call.waits or widens or _takes_bounds(call))
+    compute = one if call.single else several
+    return Bound(compute, bound.scratch, sized if any_size else None, Style.SIZED)
+
+
+def _takes_bounds(call: Call) -> bool:
+    """Whether the kernel's settings hold bounds, which are those of this one call."""
+
+    def holds_int(value: Any) -> bool:
+        parts = (value.start, value.stop, value.step) if type(value) is slice else value
+        return any(map(holds_int, parts)) if type(parts) is tuple else type(value) is int
+
+    parameters = call.op.signature.parameters.values()
+    return any(
+        holds_int(call.arguments[p.name]) for p in parameters if p.type.bounds and p.name != "shape"
+    )
 
 
 def _pack(

@@ -17,7 +17,6 @@ from tensorwire_server.backends.cpu import CpuDevice
 from tensorwire_server.kernels.elementwise import ufunc_kernel
 from tensorwire_server.kernels.registry import kernel
 
-_INCOMPLETE_BETA = ("betainc", "fdtr", "fdtrc")
 _WORK = Limit("element steps of one op", CpuDevice.work_limit)
 
 
@@ -41,7 +40,7 @@ def _find(name: str, xp: Namespace) -> Compute:
             x.astype(dtype, copy=False) if type(x) is xp.ndarray else dtype.type(x)
             for x in operands
         ]
-        if xp is np and name in _INCOMPLETE_BETA:
+        if xp is np and name in special.INCOMPLETE_BETA:
             _require_brief(values[0], values[1], out.size)
         if xp is np and name == "erfinv":  # SciPy takes 4 us to give NaN outside the domain
             values = [np.where(abs(x) > 1, np.nan, x) for x in values]

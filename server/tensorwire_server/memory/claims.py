@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from tensorwire_api.schema.spec import Tensor
+from tensorwire_server.memory.fair_lock import FairLock
 from tensorwire_server.memory.storage import Storage
-from tensorwire_server.memory.turns import Turns
 
 
 class _Tensor(Protocol):
@@ -24,10 +24,10 @@ class _Tensor(Protocol):
 class Claim:
     """A context in which no other thread changes these storages, or reads those that change."""
 
-    __slots__ = ("_changes", "_exclusive", "_turns")
+    __slots__ = ("_changes", "_exclusive", "_lock")
 
-    def __init__(self, turns: Turns, used: Iterable[_Tensor], *changed: Storage) -> None:
-        self._turns = turns
+    def __init__(self, lock: FairLock, used: Iterable[_Tensor], *changed: Storage) -> None:
+        self._lock = lock
         self._changes = changed
         self._exclusive: dict[Storage, bool] = {}
         for handle in used:
@@ -48,13 +48,13 @@ class Claim:
             storage.refs += 1
             storage.home = None
         if contended:
-            self._turns.wait_until(self._is_clear)
+            self._lock.wait_until(self._is_clear)
 
     def __exit__(self, *_: object) -> None:
         for storage in self._exclusive:
             storage.claims = tuple(claim for claim in storage.claims if claim is not self)
             if storage.claims:
-                self._turns.notify()
+                self._lock.notify()
             storage.settle()
             storage.drop()
 

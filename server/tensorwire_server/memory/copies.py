@@ -18,8 +18,8 @@ from tensorwire_api.wire.chunks import as_bytes, blocks
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.claims import Claim
+from tensorwire_server.memory.fair_lock import FairLock
 from tensorwire_server.memory.storage import Handle, Pin, Snapshot, Storage
-from tensorwire_server.memory.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ _BRIEF_BYTES = 256 * KIB  # copying this much takes less time than a new turn ca
 class Copies:
     """The rules for reading, writing and releasing device copies."""
 
-    def __init__(self, turns: Turns, *, host_staging: bool) -> None:
-        self._turns = turns
+    def __init__(self, lock: FairLock, *, host_staging: bool) -> None:
+        self._lock = lock
         self._host_staging = host_staging
 
     @contextmanager
@@ -65,6 +65,7 @@ class Copies:
     @contextmanager
     def writing(self, storage: Storage, device: Device, *, whole: bool) -> Iterator[NDArray]:
         """Write access: the buffer to write. Afterwards it is the only current one."""
+        storage.check_target()
         if not whole:
             storage.check()
             self.make_current(storage, device)
@@ -94,7 +95,7 @@ class Copies:
     def snapshot(self, handle: Handle) -> Snapshot:
         """The tensor's value as it is now. This takes its own claim."""
         storage, device = handle.storage, handle.spec.device
-        with Claim(self._turns, [handle]):
+        with Claim(self._lock, [handle]):
             storage.check()
             self.make_current(storage, device)
             array = handle.array()
@@ -107,7 +108,7 @@ class Copies:
             return bytes(handle.array().tobytes())
         snapshot = self.snapshot(handle)
         try:
-            return self._turns.outside(lambda: device.fetch(snapshot.array).tobytes())
+            return self._lock.outside(lambda: device.fetch(snapshot.array).tobytes())
         finally:
             snapshot.drop()
 
@@ -144,7 +145,7 @@ class Copies:
         """Call a function that moves `size` bytes: outside the lock, unless they are few."""
         if size <= _BRIEF_BYTES:
             return function(*arguments)
-        return self._turns.outside(function, *arguments)
+        return self._lock.outside(function, *arguments)
 
     @contextmanager
     def _filling(self, storage: Storage, device: Device) -> Iterator[NDArray]:

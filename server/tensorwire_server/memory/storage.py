@@ -45,7 +45,6 @@ class Storage:
         "current",
         "failure",
         "home",
-        "named",
         "pins",
         "refs",
         "spec",
@@ -56,8 +55,6 @@ class Storage:
         self.spec = spec
         self.account = account
         self.refs = 0
-        self.named = False
-        """Whether a name was ever bound to it, and so other threads can get at it."""
         self.failure: Failure | None = None
         self.claims: tuple[Any, ...] = ()
         self.pins: tuple[Pin, ...] = ()
@@ -83,6 +80,13 @@ class Storage:
         self.failure = failure
         self.settle()
 
+    def fail_write(self, failure: Failure) -> None:
+        """Mark it as the target of a write that failed, unless an earlier failure has."""
+        self.mark(self.failure or failure)
+
+    def check_target(self) -> None:
+        """Raise if not even a write of all of it may go ahead."""
+
     def check(self) -> None:
         """Raise the stored failure, if there is one."""
         if self.failure is not None:
@@ -102,6 +106,11 @@ class Storage:
         else:
             pin.detach()
 
+    def give_up_buffer(self) -> None:
+        """Leave the one buffer, and its charge, to a caller that has taken it."""
+        self.buffers.clear()
+        self.current, self.home = 0, None
+
     def drop(self) -> None:
         """Give up one reference."""
         self.refs -= 1
@@ -109,6 +118,30 @@ class Storage:
             for device in self.buffers:
                 self.account.refund(device, self.spec.nbytes)
             self.buffers.clear()
+
+
+class FailedView(Storage):
+    """Stands in for the storage of a view that could not be made.
+
+    The program believes that writes to it reach the viewed storage. So each of them fails, and
+    marks that storage, as a write that failed there would.
+    """
+
+    __slots__ = ("_cause", "_viewed")
+
+    def __init__(self, spec: Tensor, account: Account, viewed: Storage, cause: Failure) -> None:
+        super().__init__(spec, account)
+        self._viewed, self._cause = getattr(viewed, "_viewed", viewed), cause
+        self.mark(cause)
+
+    def fail_write(self, failure: Failure) -> None:
+        """Mark the viewed storage too."""
+        super().fail_write(failure)
+        self._viewed.fail_write(failure)
+
+    def check_target(self) -> None:
+        """Raise the view's failure, even if its mark has been cleared."""
+        raise StoredError(self._cause)
 
 
 class Handle:

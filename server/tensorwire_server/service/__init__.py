@@ -7,7 +7,7 @@ from typing import Any
 import grpc
 
 from tensorwire_api.v1 import service_pb2
-from tensorwire_server.executor import Engine
+from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Calls
 from tensorwire_server.service.named import Named
 from tensorwire_server.service.stream import Streams

@@ -14,14 +14,15 @@ from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.ops import OPS, manipulation, memory
 from tensorwire_api.schema.argtypes import Role, as_shape
 from tensorwire_api.schema.declare import Call, Op
+from tensorwire_api.schema.forms import Form
 from tensorwire_api.schema.signature import REQUIRED
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import tensor_pb2
 from tensorwire_api.wire.chunks import as_bytes
-from tensorwire_server.executor import Engine
 from tensorwire_server.memory.accounts import require_possible
 from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.runtime import Engine
 from tensorwire_server.service import json_values
 from tensorwire_server.service.calls import Rpc
 from tensorwire_server.service.json_args import Arguments
@@ -39,13 +40,13 @@ class Named:
     """A method for each unary RPC."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._turns = engine, engine.turns
+        self._engine, self._lock = engine, engine.lock
 
     def create(self, rpc: Rpc, request: pb.CreateTensorRequest) -> tensor_pb2.Tensor:
         """CreateTensor."""
         identity = rpc.identity
         limits.DIMENSIONS.check(len(request.shape))
-        with self._turns:
+        with self._lock:
             identity.require_free([request.name], request.replace)
             spec = read_spec(self._engine, request.dtype, (), request.device)
         data: bytes | memoryview | None = request.data if request.HasField("data") else None
@@ -53,7 +54,7 @@ class Named:
         if request.HasField("values"):
             array = json_values.to_array(request.values, spec.dtype if dtype else None)
             dtype, shape, data = dtypes.name(array.dtype), _fit(array.shape, shape), as_bytes(array)
-        with self._turns:
+        with self._lock:
             spec = read_spec(self._engine, dtype, shape, request.device)
             if data is None:
                 require_possible(spec.device, spec.nbytes)
@@ -83,7 +84,7 @@ class Named:
         """RunOp."""
         limits.RESULTS.check(len(request.outputs))
         op, identity, outputs = self._engine.op(request.op), rpc.identity, list(request.outputs)
-        with self._turns:
+        with self._lock:
             arguments = Arguments(identity)
             try:
                 given = arguments.read(op, request.args)
@@ -107,7 +108,7 @@ class Named:
 
     def read(self, rpc: Rpc, request: pb.ReadTensorRequest) -> tensor_pb2.Tensor:
         """ReadTensor."""
-        with self._turns:
+        with self._lock:
             handle = rpc.identity.find(request.name)
             json_values.require_sendable(handle.spec)
             data = self._engine.copies.read(handle)
@@ -119,22 +120,22 @@ class Named:
 
     def get(self, rpc: Rpc, request: pb.GetTensorRequest) -> tensor_pb2.Tensor:
         """GetTensor."""
-        with self._turns:
+        with self._lock:
             return _described(request.name, rpc.identity.find(request.name))
 
     def delete(self, rpc: Rpc, request: pb.DeleteTensorRequest) -> pb.DeleteTensorResponse:
         """DeleteTensor."""
-        with self._turns:
+        with self._lock:
             rpc.identity.delete(request.name)
         return pb.DeleteTensorResponse()
 
     def list_tensors(self, rpc: Rpc, request: pb.ListTensorsRequest) -> pb.ListTensorsResponse:
         """ListTensors."""
         tensors, after = rpc.identity.tensors, request.page_token
-        with self._turns:
+        with self._lock:
             everything = list(tensors)
         names = heapq.nsmallest(_PAGE + 1, (name for name in everything if name > after))
-        with self._turns:
+        with self._lock:
             page = [_described(name, tensors[name]) for name in names[:_PAGE] if name in tensors]
         token = names[_PAGE - 1] if len(names) > _PAGE else ""
         return pb.ListTensorsResponse(tensors=page, next_page_token=token)
@@ -145,7 +146,7 @@ class Named:
 
     def list_devices(self, rpc: Rpc, request: pb.ListDevicesRequest) -> pb.ListDevicesResponse:
         """ListDevices."""
-        with self._turns:
+        with self._lock:
             return pb.ListDevicesResponse(devices=describe_devices(self._engine))
 
     def _stated(self, device: str) -> str:
@@ -157,7 +158,7 @@ class Named:
     def _apply(self, rpc: Rpc, op: Op, name: str, **settings: Any) -> tensor_pb2.Tensor:
         """Run an op on a named tensor, and bind the name to the result if there is one."""
         identity = rpc.identity
-        with self._turns:
+        with self._lock:
             arguments = Arguments(identity)
             call = op.infer({"x": arguments.tensor(name), **settings})
             (handle,) = arguments.operands
@@ -174,7 +175,8 @@ class Named:
         try:
             if call.op is memory.sync:  # a session would store this in the result
                 operands[0].storage.check()
-            return self._engine.plan(call).run(operands, identity.account)
+            plan = self._engine.plan(Form(call, call.arguments))
+            return plan.run(operands, plan.sized, identity.account)
         except Exception as exception:  # noqa: BLE001 (explained with the op's name)
             raise self._engine.explain(exception, call.op) from None
         finally:

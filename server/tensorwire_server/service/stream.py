@@ -10,7 +10,7 @@ from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import protocol
 from tensorwire_server import logs
-from tensorwire_server.executor import Engine
+from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Rpc, parsed
 from tensorwire_server.sessions.registry import Registry
 

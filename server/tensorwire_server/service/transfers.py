@@ -14,9 +14,9 @@ from tensorwire_api.wire import bulk
 from tensorwire_api.wire.chunks import as_bytes, blocks
 from tensorwire_api.wire.ring import End
 from tensorwire_server.backends.base import NDArray
-from tensorwire_server.executor import Engine
 from tensorwire_server.memory.claims import Claim
 from tensorwire_server.memory.storage import Handle, Snapshot, Storage
+from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Rpc, parsed
 from tensorwire_server.service.rings import Ring, Rings
 from tensorwire_server.sessions.messages import describe, read_spec
@@ -39,14 +39,14 @@ class Transfers:
         kind = header.WhichOneof("kind") if isinstance(header, pb.UploadRequest) else None
         if header is None or kind is None:
             raise errors.InvalidValueError("an upload starts with `tensor` or `session_tensor`")
-        with self._engine.turns:
+        with self._engine.lock:
             if kind == "tensor":
                 return self._upload_named(rpc, header.tensor, chunks)
             return self._upload_to_session(rpc, header.session_tensor, chunks)
 
     def download(self, rpc: Rpc, request: pb.DownloadRequest) -> None:
         """Send a tensor's value as it is now, whatever is written meanwhile."""
-        with self._engine.turns:
+        with self._engine.lock:
             if request.HasField("session_tensor"):
                 session = self._registry.find(rpc.identity, request.session_tensor.session)
                 snapshot = session.snapshot(request.session_tensor.id)
@@ -60,7 +60,7 @@ class Transfers:
             for chunk in _chunks(rpc, snapshot):
                 rpc.send(bulk.frame(chunk))
         finally:
-            with self._engine.turns:
+            with self._engine.lock:
                 snapshot.drop()
 
     def shared(self, rpc: Rpc, messages: Iterator[bytes]) -> None:
@@ -74,7 +74,7 @@ class Transfers:
         session = self._registry.find(rpc.identity, place.session)
         if not rpc.context.peer().startswith("unix:"):
             return
-        with self._engine.turns, self._rings.lend(session) as ring:
+        with self._engine.lock, self._rings.lend(session) as ring:
             if ring is None:
                 return
             if kind == "upload":
@@ -83,7 +83,7 @@ class Transfers:
             snapshot = session.snapshot(place.id)
             try:
                 chunks = _chunks(rpc, snapshot)
-                self._engine.turns.outside(lambda: _offer(rpc, ring, requests, "sent").send(chunks))
+                self._engine.lock.outside(lambda: _offer(rpc, ring, requests, "sent").send(chunks))
             finally:
                 snapshot.drop()
 
@@ -101,10 +101,11 @@ class Transfers:
         handle = self._registry.find(rpc.identity, header.session).tensor(header.id)
         storage, spec = handle.storage, handle.spec
         storage.check()
+        storage.check_target()
         if handle.offset is not None:
             raise errors.InvalidValueError("tensor {id} is a view", id=header.id)
         if not storage.buffers:
-            with Claim(self._engine.turns, [], storage):  # a second try waits for the first to end
+            with Claim(self._engine.lock, [], storage):  # a second try waits for the first to end
                 if not storage.buffers:
                     storage.buffers[spec.device] = self._receive(rpc, spec, chunks)
                     storage.current = spec.device.bit
@@ -118,7 +119,7 @@ class Transfers:
                 raise errors.IncompleteTransferError("the upload was cancelled")
 
         with self._engine.copies.allocating(rpc.identity.account, spec.device, spec) as buffer:
-            self._engine.turns.outside(fill)
+            self._engine.lock.outside(fill)
         return buffer
 
 

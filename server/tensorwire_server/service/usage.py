@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from tensorwire_api.v1 import service_pb2 as pb
-from tensorwire_server.executor import Engine
+from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Rpc
 from tensorwire_server.sessions.messages import describe_devices
 from tensorwire_server.sessions.registry import Entry, Registry

@@ -9,15 +9,15 @@ import numpy as np
 
 from tensorwire_api import errors, limits
 from tensorwire_server.backends.base import Device, NDArray
-from tensorwire_server.executor import Engine
 from tensorwire_server.files import formats
 from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.runtime import Engine
 from tensorwire_server.sessions.names import Identity
 
 
 def load(engine: Engine, identity: Identity, path: str, device: Device) -> dict[str, Handle]:
     """Every array of a file, by name, all charged for before the first is read."""
-    account, outside = identity.account, engine.turns.outside
+    account, outside = identity.account, engine.lock.outside
     with _naming("load", path), ExitStack() as stack, formats.reading(path):
         file = outside(identity.folders.find, path)
         entries = outside(formats.entries, file, formats.suffix_of(path), stack)
@@ -68,7 +68,7 @@ def save(
                 hosts = {name: s.spec.device.fetch(s.array) for name, s in snapshots.items()}
                 formats.write(draft, suffix, hosts)
 
-        engine.turns.outside(write)
+        engine.lock.outside(write)
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from tensorwire_api import dtypes, limits
 from tensorwire_api.schema.argtypes import as_shape
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2, tensor_pb2
-from tensorwire_server.executor import Engine
 from tensorwire_server.memory.storage import Storage
+from tensorwire_server.runtime import Engine
 
 
 def read_spec(engine: Engine, dtype: str, shape: Sequence[int], device: str) -> Tensor:

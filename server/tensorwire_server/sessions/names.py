@@ -62,7 +62,6 @@ class Identity:
             if name in self.tensors:
                 self.delete(name)
             self.tensors[name] = handle
-            handle.storage.named = True
             self.account.tensors += 1
 
     def delete(self, name: str) -> None:

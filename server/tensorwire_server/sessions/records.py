@@ -1,8 +1,8 @@
 """A session's templates, and reading the words that fill their holes.
 
-A reader takes a record's words and gives a plan's cache key and its operands. The key holds all
-that inference may depend on: the template, each tensor's spec, each int's class and each bound.
-The common patterns of holes have readers of their own, which are quicker than the general one.
+A reader takes a record's words and gives the key of its form, its operands, and its sizes. The key
+holds the template, each tensor's kind and each int's class, and no shape or bound. The common
+patterns of holes have readers of their own, which are quicker than the general one.
 """
 
 from __future__ import annotations
@@ -16,11 +16,12 @@ from tensorwire_api.schema.spec import Scalar, int_class
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import templates
 from tensorwire_api.wire.templates import word_to_float
-from tensorwire_server.memory.storage import Handle
 
 Key: TypeAlias = tuple[Any, ...]
-Tensors: TypeAlias = dict[int, Handle]
-Filled: TypeAlias = tuple[Key, Sequence[Any]]
+#: By id, anything that has a `spec`: a session's handles, or the values of a graph.
+Tensors: TypeAlias = dict[int, Any]
+Filled: TypeAlias = tuple[Key, Sequence[Any], tuple[Any, ...]]
+Words: TypeAlias = Iterator[int]
 
 _TENSOR, _BOOL, _INT, _FLOAT = pb.HOLE_TENSOR, pb.HOLE_BOOL, pb.HOLE_INT, pb.HOLE_FLOAT
 _BOUND = pb.HOLE_BOUND
@@ -29,7 +30,7 @@ _BOUND = pb.HOLE_BOUND
 class Template:
     """A template, with a reader for its records."""
 
-    __slots__ = ("holes", "message", "read", "results", "size", "words")
+    __slots__ = ("bounds", "holes", "message", "read", "results", "size", "words")
 
     def __init__(self, message: pb.Template) -> None:
         if message.id == templates.CONSTANT:
@@ -44,36 +45,39 @@ class Template:
         self.results = message.results
         self.holes: list[int] = []
         templates.decode(message, self.holes.append)
+        self.bounds = self.holes.count(_BOUND)
         self.words = 2 + len(self.holes) + self.holes.count(pb.HOLE_COMPLEX) + self.results
         """The length of a record."""
-        indexed = self.holes[:1] == [_TENSOR] and set(self.holes[1:]) == {_BOUND}
-        self.read = _indexed if indexed else _READERS.get(tuple(self.holes), _any_holes)
+        self.read = _READERS.get(tuple(self.holes), _any_holes)
         """Raises KeyError for an unknown id, and StopIteration if the words run out."""
+        if self.bounds and self.holes[: 1 + self.bounds] == [_TENSOR] + [_BOUND] * self.bounds:
+            self.read = _INDEXED.get(tuple(self.holes[1 + self.bounds :]), _any_holes)
 
-    def arguments(self, key: Key, operands: Sequence[Any]) -> dict[str, Any]:
+    def arguments(self, operands: Sequence[Any], sizes: Sequence[Any]) -> dict[str, Any]:
         """The arguments of one record, as a declaration takes them."""
-        keyed, slots = iter(key[1:]), enumerate(operands)
+        bounds, slots = iter(sizes[len(sizes) - self.bounds :]), enumerate(operands)
 
         def fill(hole: int) -> Any:
-            in_key = next(keyed) if hole in (_TENSOR, _INT, _BOUND) else None
             if hole == _BOUND:
-                return in_key
+                return next(bounds)
             slot, value = next(slots)
             return value.spec.in_slot(slot) if hole == _TENSOR else Scalar(value, slot)
 
         return templates.decode(self.message, fill)
 
 
-def _any_holes(template: Template, words: Iterator[int], tensors: Tensors) -> Filled:
+def _any_holes(template: Template, words: Words, tensors: Tensors) -> Filled:
     key: list[Any] = [template]
     operands: list[Any] = []
+    specs, bounds = [], []
     for hole in template.holes:
         word = next(words)
         if hole == _TENSOR:
-            operands.append(handle := tensors[word])
-            key.append(handle.spec)
+            operands.append(x := tensors[word])
+            specs.append(x.spec)
+            key.append(x.spec.kind)
         elif hole == _BOUND:
-            key.append(word)
+            bounds.append(word)
         elif hole == _FLOAT:
             operands.append(word_to_float(word))
         elif hole == _INT:
@@ -83,40 +87,49 @@ def _any_holes(template: Template, words: Iterator[int], tensors: Tensors) -> Fi
             operands.append(bool(word))
         else:
             operands.append(complex(word_to_float(word), word_to_float(next(words))))
-    return tuple(key), operands
+    return tuple(key), operands, (*specs, *bounds)
 
 
-def _tensor(template: Template, words: Iterator[int], tensors: Tensors) -> Filled:
+def _tensor(template: Template, words: Words, tensors: Tensors) -> Filled:
     x = tensors[next(words)]
-    return (template, x.spec), (x,)
+    return (template, x.spec.kind), (x,), (x.spec,)
 
 
-def _two_tensors(template: Template, words: Iterator[int], tensors: Tensors) -> Filled:
+def _two_tensors(template: Template, words: Words, tensors: Tensors) -> Filled:
     x1, x2 = tensors[next(words)], tensors[next(words)]
-    return (template, x1.spec, x2.spec), (x1, x2)
+    return (template, x1.spec.kind, x2.spec.kind), (x1, x2), (x1.spec, x2.spec)
 
 
-def _tensor_and_float(template: Template, words: Iterator[int], tensors: Tensors) -> Filled:
+def _tensor_and_float(template: Template, words: Words, tensors: Tensors) -> Filled:
     x = tensors[next(words)]
-    return (template, x.spec), (x, word_to_float(next(words)))
+    return (template, x.spec.kind), (x, word_to_float(next(words))), (x.spec,)
 
 
-def _float_and_tensor(template: Template, words: Iterator[int], tensors: Tensors) -> Filled:
+def _float_and_tensor(template: Template, words: Words, tensors: Tensors) -> Filled:
     scalar, x = word_to_float(next(words)), tensors[next(words)]
-    return (template, x.spec), (scalar, x)
+    return (template, x.spec.kind), (scalar, x), (x.spec,)
 
 
-def _indexed(template: Template, words: Iterator[int], tensors: Tensors) -> Filled:
-    x, count = tensors[next(words)], len(template.holes)
-    key = (template, x.spec, *islice(words, count - 1))
-    if len(key) <= count:
+def _selection(template: Template, words: Words, tensors: Tensors) -> Filled:
+    x = tensors[next(words)]
+    sizes = x.spec, *islice(words, template.bounds)
+    if len(sizes) <= template.bounds:
         raise StopIteration
-    return key, (x,)
+    return (template, x.spec.kind), (x,), sizes
 
 
-_READERS: dict[tuple[int, ...], Callable[[Template, Iterator[int], Tensors], Filled]] = {
+def _assignment(template: Template, words: Words, tensors: Tensors) -> Filled:
+    x, bounds = tensors[next(words)], [*islice(words, template.bounds)]
+    value = tensors[next(words)]
+    return (template, x.spec.kind, value.spec.kind), (x, value), (x.spec, value.spec, *bounds)
+
+
+_Reader: TypeAlias = Callable[[Template, Words, Tensors], Filled]
+_READERS: dict[tuple[int, ...], _Reader] = {
     (_TENSOR,): _tensor,
     (_TENSOR, _TENSOR): _two_tensors,
     (_TENSOR, _FLOAT): _tensor_and_float,
     (_FLOAT, _TENSOR): _float_and_tensor,
 }
+#: For a tensor and its bounds, by the holes that follow them.
+_INDEXED: dict[tuple[int, ...], _Reader] = {(): _selection, (_TENSOR,): _assignment}

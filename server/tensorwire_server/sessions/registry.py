@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tensorwire_api.limits import Limit
-from tensorwire_server.executor import Engine
+from tensorwire_server.runtime import Engine
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.session import Session, lost
 from tensorwire_server.sessions.usage import Observer

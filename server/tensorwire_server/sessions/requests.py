@@ -5,8 +5,8 @@ from __future__ import annotations
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import status
-from tensorwire_server.executor import Engine
 from tensorwire_server.memory.storage import Failure, StoredError
+from tensorwire_server.runtime import Engine
 from tensorwire_server.sessions import loading
 from tensorwire_server.sessions.interpreter import Interpreter
 from tensorwire_server.sessions.messages import add_contents, describe_devices
@@ -20,6 +20,7 @@ class Requests:
         self, engine: Engine, identity: Identity, state: Interpreter, session: str
     ) -> None:
         self._engine, self._identity, self._state, self._session = engine, identity, state, session
+        self._failures = state.failures
 
     def answer(self, batch: pb.Batch, reply: pb.Reply) -> None:
         """Fill in the reply to a batch whose records have been applied."""
@@ -35,14 +36,14 @@ class Requests:
                 failure = exception.failure
             else:
                 failure = Failure(self._engine.explain(exception), self._session, 0)
-                self._state.on_failure(failure.error)
-            self._state.unreported.pop(failure, None)
+                self._failures.on_failure(failure.error)
+            self._failures.unreported.pop(failure, None)
             reply.error.CopyFrom(status.to_status(failure.error))
             reply.site = failure.site if failure.session == self._session else 0
             reply.ClearField("tensors")
             for id_ in bound:
                 if id_ not in self._state.snapshots:
-                    self._state.tensors[id_] = self._state.failed(failure)
+                    self._state.tensors[id_] = self._failures.tensor(failure)
 
     def _new_ids(self, batch: pb.Batch, kind: str) -> list[int]:
         """The ids that the request binds, whether or not it fails."""
@@ -84,12 +85,12 @@ class Requests:
         self._engine.synchronize()
         for id_ in request.ids:
             self._state.find(id_).storage.check()
-        if not request.ids and self._state.unreported:
-            raise StoredError(next(iter(self._state.unreported)))
+        if not request.ids and self._failures.unreported:
+            raise StoredError(next(iter(self._failures.unreported)))
 
     def _outcome(self, request: pb.Outcome, reply: pb.Reply) -> None:
-        if self._state.outcome is not None:
-            raise StoredError(self._state.outcome)
+        if self._failures.latest is not None:
+            raise StoredError(self._failures.latest)
         limits.SEQUENCE_ITEMS.check(len(request.ids))
         self._engine.synchronize()
         for id_ in request.ids:

@@ -14,8 +14,9 @@ from collections.abc import Callable
 
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
-from tensorwire_server.executor import Engine
 from tensorwire_server.memory.storage import Handle, Snapshot
+from tensorwire_server.runtime import Engine
+from tensorwire_server.runtime.failures import Failures
 from tensorwire_server.sessions.interpreter import Interpreter
 from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.requests import Requests
@@ -43,8 +44,7 @@ class Session:
         self.on_close: set[Callable[[Session], None]] = set()
         """Called with the lock held."""
         self._engine, self._observer = engine, observer
-        self._state = Interpreter(engine, identity.account, self.id)
-        self._state.on_failure = observer.failed
+        self._state = Interpreter(Failures(engine, identity.account, self.id, observer.failed))
         self._requests = Requests(engine, identity, self._state, self.id)
         self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
         self.running = self.closed = False
@@ -71,7 +71,7 @@ class Session:
             )
         limits.UNACKNOWLEDGED.check(len(self._kept) + 1)
         began, self._paused_seconds = time.monotonic(), 0.0
-        with self._engine.turns:
+        with self._engine.lock:
             self.running = True
             try:
                 self._require_open()
@@ -106,7 +106,6 @@ class Session:
 
     def tensor(self, id_: int) -> Handle:
         """One of the session's tensors. The caller holds the lock, as for `snapshot`."""
-        self._state.wait_for_backlog()
         self._require_open()
         return self._state.find(id_)
 
@@ -131,7 +130,7 @@ class Session:
         self.closed = True
         self._state.held_up = self._require_open
         self._may_go_on.set()
-        with self._engine.turns:
+        with self._engine.lock:
             while self.on_close:
                 self.on_close.pop()(self)
             if not self.running:
@@ -139,7 +138,7 @@ class Session:
 
     def _wait_for_client(self) -> None:
         began = time.monotonic()
-        self._engine.turns.outside(self._may_go_on.wait)
+        self._engine.lock.outside(self._may_go_on.wait)
         self._paused_seconds += time.monotonic() - began
         self._require_open()
 

@@ -9,6 +9,7 @@ import pytest
 import tensorwire as tw
 from support.programs import RandomProgram, all_at_once, assert_same_bits
 from tensorwire._session import queue as _queue
+from tensorwire._session import templates
 from tensorwire_api import errors, limits
 
 
@@ -19,6 +20,7 @@ def cramp(patch, rng):
         TEMPLATE_BYTES=limits.TEMPLATE_BYTES._replace(value=rng.choice([300, 4000, 2**20])),
     )
     patch.setattr(_queue, "limits", small)
+    patch.setattr(templates, "limits", small)
     for name in "_PLAIN_WORDS", "_BATCH_OPS", "_BATCH_WORDS", "_BATCH_BYTES":
         patch.setattr(_queue, name, rng.choice([1, 4, 9, 30, 200]))
 
@@ -27,17 +29,17 @@ def test_random_programs_give_the_same_results_in_any_batches_and_any_table(serv
     def run(seed):
         with tw.connect(server.address) as session:
             found = RandomProgram(seed, random.Random(seed)).run()
-            return found, session._queue._renumbered
+            return found, session._queue._table._has_displaced
 
-    renumbered = 0
+    displacing = 0
     for seed in range(25):
         with pytest.MonkeyPatch.context() as patch:
             cramp(patch, random.Random(seed))
             cramped, filled = run(seed)
-        renumbered += filled
+        displacing += filled
         for one, other in zip(cramped, run(seed)[0], strict=True):
             assert_same_bits(one, other, through_complex=False)
-    assert 5 < renumbered < 25
+    assert 5 < displacing < 25
 
 
 @pytest.mark.parametrize("table", [2, 4096])
@@ -47,7 +49,7 @@ def test_threads_that_meet_new_templates_at_once_keep_their_own_values(session, 
     def count(step):
         total = tw.zeros(())
         for n in range(400):
-            total += tw.sum(tw.arange(n, n + step))
+            total += tw.sum(tw.roll(tw.arange(n, n + step), n))  # a shift is part of a template
         return float(total)
 
     with ThreadPoolExecutor(4) as pool:

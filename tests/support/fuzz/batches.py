@@ -14,9 +14,10 @@ from support.raw import TENSOR, integer, template
 from tensorwire_api import errors
 from tensorwire_api.ops import OPS
 from tensorwire_api.schema.argtypes import Role
+from tensorwire_api.schema.forms import WORD_MAX, WORD_MIN
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import status
-from tensorwire_api.wire.templates import CONSTANT, WORD_MAX, WORD_MIN, float_to_word
+from tensorwire_api.wire.templates import CONSTANT, float_to_word
 
 _MOST_RESULTS = 300
 

@@ -1,1 +1,0 @@
-"""Runs a chain of elementwise ops as one pass over memory, as if each had run alone."""

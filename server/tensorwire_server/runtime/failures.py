@@ -1,0 +1,95 @@
+"""The one rule for an op that fails: its error goes where its effects would have been.
+
+Its results hold the error, and what it would have written is marked. An op that uses either
+inherits the same failure, with the op and the place in the client's program where it arose.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tensorwire_api import dtypes, errors
+from tensorwire_api.schema.forms import Sized
+from tensorwire_api.schema.spec import Tensor, View
+from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.storage import FailedView, Failure, Handle, Storage, StoredError
+from tensorwire_server.runtime.engine import Engine
+from tensorwire_server.runtime.plans import Plan, slot_of
+
+_MOST_UNREPORTED = 1024
+
+
+class Failures:
+    """One session's failures. The caller holds the server's lock."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        account: Account,
+        session: str,
+        on_failure: Callable[[errors.Error], None],
+    ) -> None:
+        """`on_failure` is called with each error as it is first stored."""
+        self.engine, self.account, self.on_failure = engine, account, on_failure
+        self.unreported: dict[Failure, None] = {}
+        """Those that no reply has carried yet, oldest first."""
+        self.latest: Failure | None = None
+        """That of the latest op, if it failed."""
+        self._session = session
+
+    def new(self, error: errors.Error, site: int) -> Failure:
+        """The failure of the op that is running."""
+        self.latest = failure = Failure(error, self._session, site)
+        self.on_failure(error)
+        if len(self.unreported) < _MOST_UNREPORTED:
+            self.unreported[failure] = None
+        return failure
+
+    def tensor(self, failure: Failure, spec: Tensor | None = None) -> Handle:
+        """A tensor that holds an error instead of data."""
+        if spec is None:
+            spec = self.engine.intern(Tensor((0,), dtypes.float64), self.engine.device(None))
+        storage = Storage(spec, self.account)
+        storage.mark(failure)
+        return Handle(storage, spec)
+
+    def store(
+        self, exception: Exception, site: int, plan: Plan, sized: Sized, operands: Sequence[Any]
+    ) -> list[Handle]:
+        """The results of an op whose plan has raised."""
+        if isinstance(exception, StoredError):
+            failure = self._inherit(exception.failure, site)
+        else:
+            failure = self.new(self.engine.explain(exception, plan.call.op), site)
+        if plan.written is not None:
+            operands[plan.written].storage.fail_write(failure)
+            return []
+        specs = [sized[0]] if plan.call.single else plan.specs
+        return [
+            Handle(
+                FailedView(spec, self.account, operands[slot_of(result.base)].storage, failure),
+                spec,
+            )
+            if isinstance(result, View)
+            else self.tensor(failure, spec)
+            for result, spec in zip(plan.call.results, specs, strict=True)
+        ]
+
+    def store_unplanned(
+        self, exception: Exception, site: int, count: int, operands: Sequence[Any]
+    ) -> list[Handle]:
+        """The `count` results of an op that its declaration has refused."""
+        # An earlier such result has a made-up spec, which is then the real cause of the refusal.
+        held = (each.storage.failure for each in operands if type(each) is Handle)
+        if inherited := next(filter(None, held), None):
+            failure = self._inherit(inherited, site)
+        else:
+            failure = self.new(self.engine.explain(exception), site)
+        return [self.tensor(failure) for _ in range(count)]
+
+    def _inherit(self, failure: Failure, site: int) -> Failure:
+        if failure.session != self._session:  # news to this session, which must hear of it too
+            return self.new(failure.error, site)
+        self.latest = failure
+        return failure

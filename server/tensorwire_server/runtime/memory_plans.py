@@ -1,0 +1,78 @@
+"""Plans for the ops that manage device copies instead of computing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorwire_api.ops import memory
+from tensorwire_api.schema.declare import Op
+from tensorwire_api.schema.forms import Sized
+from tensorwire_server.memory.accounts import Account, require_possible
+from tensorwire_server.memory.claims import Claim
+from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.runtime.plans import Plan
+
+
+class _Uninitialized(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        (spec,) = self.specs
+        require_possible(self.device, spec.nbytes)
+        return [Handle(Storage(spec, account), spec)]
+
+
+class _Sync(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        (x,) = operands
+        synced = Handle(x.storage, self.specs[0], x.offset)
+        try:
+            with Claim(self.context.lock, [synced]):
+                if x.storage.failure is None:  # otherwise the result shares the failure
+                    self.context.copies.make_current(x.storage, self.device)
+        except BaseException:
+            x.storage.drop()
+            raise
+        return [synced]
+
+
+class _ToDevice(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        (x,), (spec,), copies = operands, self.specs, self.context.copies
+        storage, source = x.storage, x.spec.device
+        with Claim(self.context.lock, [x]):
+            storage.check()
+            if storage.current & self.device.bit:
+                source = self.device
+            copies.make_current(storage, source)
+            copies.route([source], self.device)
+            array = source.view(storage.buffers[source], x.spec, x.offset or 0)
+            with copies.allocating(account, self.device, spec) as buffer:
+                copies.transfer(source, array, self.device, buffer)
+        return [Handle(Storage(spec, account, buffer), spec)]
+
+
+class _Release(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        storage = operands[0].storage
+        with Claim(self.context.lock, [], storage):
+            if not storage.buffers:
+                storage.check()
+            self.context.copies.release(
+                storage, self.device, discard=self.call.arguments["discard"]
+            )
+        return []
+
+
+class _ClearError(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        operands[0].storage.mark(None)
+        return []
+
+
+MEMORY_PLANS: dict[Op, type[Plan]] = {
+    memory.uninitialized: _Uninitialized,
+    memory.sync: _Sync,
+    memory.to_device: _ToDevice,
+    memory.release: _Release,
+    memory.clear_error: _ClearError,
+}
