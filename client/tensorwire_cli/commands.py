@@ -80,7 +80,7 @@ def top(interval: str, as_json: bool) -> None:
     In a pipe, or with --json, it reports once.
     """
     from tensorwire_cli import screen
-    from tensorwire_cli.top import View
+    from tensorwire_cli.top import Overview
 
     try:
         seconds = options.seconds(interval)
@@ -93,7 +93,7 @@ def top(interval: str, as_json: bool) -> None:
     elif sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown"):
         screen.watch(remote, usage, seconds)
     else:
-        click.echo("\n".join(View(str(remote.address), usage).lines()))
+        click.echo("\n".join(Overview(str(remote.address), usage).lines()))
 
 
 @tensorwire.command()

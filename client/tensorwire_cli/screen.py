@@ -16,7 +16,7 @@ from rich.live import Live
 from tensorwire_api import errors
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_cli.remote import Remote
-from tensorwire_cli.top import View
+from tensorwire_cli.top import Overview
 
 _TICK_SECONDS = 0.1  # how soon a new size of the terminal is noticed
 _PASSING = (
@@ -58,7 +58,7 @@ def _refresh(
 ) -> None:
     address, console = str(remote.address), Console()
     latest: pb.GetUsageResponse | None = first
-    view, trouble = View(address, first), None
+    view, trouble = Overview(address, first), None
     while True:
         drawn_at, due = None, time.monotonic() + interval
         while drawn_at is None or time.monotonic() < due:
@@ -69,7 +69,7 @@ def _refresh(
                 return
         try:
             before, latest, trouble = latest, remote.usage(), None
-            view = View(address, latest, before)
+            view = Overview(address, latest, before)
         except _PASSING as error:
             latest, trouble = None, error
 

@@ -38,7 +38,7 @@ _SESSIONS = (
 )
 
 
-class View:
+class Overview:
     """The server at one moment. Rates are since `before`, and without it there are none."""
 
     def __init__(

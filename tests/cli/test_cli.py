@@ -35,7 +35,7 @@ from tensorwire_api.v1 import tensor_pb2
 from tensorwire_cli import listings, options
 from tensorwire_cli.commands import tensorwire
 from tensorwire_cli.tables import duration, size
-from tensorwire_cli.top import View
+from tensorwire_cli.top import Overview
 
 
 @pytest.fixture(scope="module")
@@ -163,14 +163,14 @@ def drawn(view, width, height):
 
 
 def test_markup_and_escape_codes_in_names_stay_text():
-    view = View("here", usage())
+    view = Overview("here", usage())
     for lines in list(view.lines()), drawn(view, 200, 50):
         assert "".join(lines).count(r"[red]a\x1b[2J\n") == 5
 
 
 @pytest.mark.parametrize(("width", "height"), [(30, 12), (40, 14), (80, 24), (200, 50)])
 def test_top_fits_the_screen_and_keeps_the_largest_sessions(width, height):
-    lines = drawn(View("here", usage("名" * 21, sessions=100)), width, height)
+    lines = drawn(Overview("here", usage("名" * 21, sessions=100)), width, height)
     assert len(lines) == height
     rows = [line.split()[0] for line in lines if re.match(r" +\d", line)]
     assert rows == [str(100 - n) for n in range(len(rows))]
@@ -179,7 +179,7 @@ def test_top_fits_the_screen_and_keeps_the_largest_sessions(width, height):
 
 def test_rates_are_between_two_replies_of_one_server():
     def rate(before):
-        return list(View("here", usage("a", 12, 5000), before).lines())[-1].split()[5]
+        return list(Overview("here", usage("a", 12, 5000), before).lines())[-1].split()[5]
 
     assert (rate(usage("a", 10, 1000)), rate(None), rate(usage("a", 99))) == ("2,000", "-", "-")
 

@@ -21,7 +21,7 @@ from tensorwire_api import limits
 from tensorwire_api.errors import DTypeError, IndexOutOfRangeError
 from tensorwire_api.schema.argtypes import Role
 from tensorwire_api.schema.forms import WORD_MAX, WORD_MIN
-from tensorwire_api.schema.signature import Parameter
+from tensorwire_api.schema.signature import OpParameter
 from tensorwire_api.schema.spec import Scalar, int_class
 from tensorwire_api.wire.templates import float_to_word
 
@@ -65,7 +65,12 @@ def setting_key(value: Any, depth: int = _SETTING_DEPTH) -> Any:
 
 
 def flatten_operand(
-    kind: type, parameter: Parameter, value: Any, key: list[Any], words: list[Any], slots: list[Any]
+    kind: type,
+    parameter: OpParameter,
+    value: Any,
+    key: list[Any],
+    words: list[Any],
+    slots: list[Any],
 ) -> None:
     """Add an argument that may hold tensors to a call's key, words and operands."""
     given = type(value)
@@ -185,7 +190,7 @@ def flatten_index(
     key.append(slice)  # ends the index
 
 
-def plain(parameter: Parameter, value: Any, upload: Callable[[Any], Any]) -> Any:
+def plain(parameter: OpParameter, value: Any, upload: Callable[[Any], Any]) -> Any:
     """An argument that `UnusualError` cannot be raised for, with array-likes uploaded."""
     if parameter.role in _SETTINGS:
         return _plain_setting(value, _SETTING_DEPTH)
@@ -257,7 +262,7 @@ def _plain_bound(bound: Any) -> int | None:
     return min(max(operator.index(bound), WORD_MIN), WORD_MAX)
 
 
-def placeholders(parameter: Parameter | None, value: Any, slots: Iterator[int]) -> Any:
+def placeholders(parameter: OpParameter | None, value: Any, slots: Iterator[int]) -> Any:
     """A plain argument as a declaration sees it, with a numbered spec for each hole."""
     if isinstance(value, Handle):
         return value._spec.in_slot(next(slots))

@@ -34,7 +34,7 @@ from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.ops import creation, manipulation
 from tensorwire_api.schema.argtypes import Role
 from tensorwire_api.schema.declare import Op
-from tensorwire_api.schema.signature import Parameter
+from tensorwire_api.schema.signature import OpParameter
 from tensorwire_api.schema.spec import Tensor
 
 _SETTING, _TEXT, _DEVICE, _INDEX = Role.SETTING, Role.TEXT, Role.DEVICE, Role.INDEX
@@ -44,7 +44,7 @@ def call(
     kind: type[H], op: Op, values: Sequence[Any], named: Mapping[str, Any] | None = None
 ) -> Any:
     """Queue an op, and return its results as `kind`. This is the hot path of every op."""
-    parameters: Sequence[Parameter] = op.signature.positional
+    parameters: Sequence[OpParameter] = op.signature.positional
     key: list[Any] = [op]
     if named or len(values) > len(parameters):
         names = tuple(named or ())
@@ -113,7 +113,7 @@ def call(
 def _queue_other(
     kind: type[H],
     session: Session,
-    plan: plans.Plan,
+    plan: plans.CallPlan,
     specs: Sequence[Tensor],
     record: list[Any],
     operands: list[Any],
@@ -143,7 +143,7 @@ def _queue_other(
 
 
 @functools.lru_cache(maxsize=1024)
-def arranged(op: Op, count: int, names: tuple[str, ...]) -> tuple[Parameter, ...] | None:
+def arranged(op: Op, count: int, names: tuple[str, ...]) -> tuple[OpParameter, ...] | None:
     """The parameters that take `count` values and then these names; None if they do not fit."""
     return op.signature.arrange(count, names)
 
@@ -184,7 +184,7 @@ def _device_of(kind: type[H], values: Sequence[Any]) -> Device:
 
 
 def _call_converted(
-    kind: type[H], op: Op, parameters: Sequence[Parameter], values: Sequence[Any]
+    kind: type[H], op: Op, parameters: Sequence[OpParameter], values: Sequence[Any]
 ) -> Any:
     given = list(zip(parameters, values, strict=False))
     device = _device_of(kind, values)
@@ -270,12 +270,12 @@ def to_host(value: Any, dtype: dtypes.DType | None = None) -> NDArray[Any]:
 def _plan(
     session: Session,
     op: Op,
-    parameters: Sequence[Parameter],
+    parameters: Sequence[OpParameter],
     values: Sequence[Any],
     key: plans.Key,
     sizes: list[Any],
     words: int,
-) -> plans.Plan:
+) -> plans.CallPlan:
     slots = itertools.count()
     arguments = {
         parameter.name: _arguments.placeholders(parameter, value, slots)

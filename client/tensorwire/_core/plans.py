@@ -20,7 +20,7 @@ from tensorwire_api.wire import templates
 Key: TypeAlias = tuple[Any, ...]
 
 
-class Plan:
+class CallPlan:
     """How to queue a call."""
 
     __slots__ = (
@@ -55,10 +55,10 @@ class Plan:
 
 def make(
     session: Session, op: Op, arguments: Mapping[str, Any], key: Key, sizes: list[Any], words: int
-) -> Plan:
+) -> CallPlan:
     """Run the declaration for a call that has no plan, and keep its plan."""
     call, plans = op.infer(arguments), session._plans
-    plan = Plan(call, [*arguments], session, words)
+    plan = CallPlan(call, [*arguments], session, words)
     size = len(plan.template.serialized)
     if key not in plans:
         plan.rule = session._rules.rule(Form(call, arguments), plan.device, len(sizes), size)

@@ -4,7 +4,7 @@ Any thread, and any finalizer, adds to `Queue.records` with no lock: one `append
 by a list or a tuple, is atomic. So the order of the list is the program order, and Ctrl-C cannot
 leave half a record. One thread at a time takes records out, through `Queue.cut`.
 
-The list is flat, so that it can go to protobuf as it is. An op is a `Template` and the words that
+The list is flat, so that it can go to protobuf as it is. An op is a `TemplateId` and the words that
 follow it, a free is a negative int, and every other record is one object.
 """
 
@@ -16,7 +16,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from tensorwire._session.pending import Pending
-from tensorwire._session.templates import Table, Template
+from tensorwire._session.templates import TemplateId, TemplateTable
 from tensorwire_api import limits
 from tensorwire_api.caches import Cache
 from tensorwire_api.limits import MIB
@@ -34,12 +34,12 @@ _BATCH_OPS, _BATCH_WORDS, _BATCH_BYTES = 2048, 65_536, 2 * MIB
 # An op has a template, a site, and an operand or a result, so these are never too many ops.
 _PLAIN_WORDS = 3 * limits.BATCH_OPS.value
 
-#: A `Template`, then the words that follow it.
+#: A `TemplateId`, then the words that follow it.
 OpRecord = list[Any]
 
 
 class _Definition(NamedTuple):
-    template: Template
+    template: TemplateId
 
 
 class Constant(NamedTuple):
@@ -95,9 +95,9 @@ class Queue:
         self.bell: SimpleQueue[None] = SimpleQueue()  # whose `put` is safe in a finalizer
         self.bytes_in = self.bytes_out = 0
         self._sequence = 0
-        self._templates: Cache[bytes, Template] = Cache(limits.TEMPLATE_BYTES.value)
+        self._templates: Cache[bytes, TemplateId] = Cache(limits.TEMPLATE_BYTES.value)
         self._next_template = itertools.count().__next__
-        self._table = Table()
+        self._table = TemplateTable()
 
     def wake(self, *, urgent: bool) -> None:
         """Tell the sender that there are records."""
@@ -118,12 +118,12 @@ class Queue:
         self.due = 2**62
         return records
 
-    def template(self, serialized: bytes, length: int) -> Template:
+    def template(self, serialized: bytes, length: int) -> TemplateId:
         """The first word for records of that many words. A new one's definition is queued."""
         found = self._templates.get(serialized)
         if found is None:
             most = limits.TEMPLATES.value
-            found = Template(self._next_template() % most + 1)
+            found = TemplateId(self._next_template() % most + 1)
             found.serialized, found.length = serialized, length
             self.records.append(_Definition(found))
             # With at least this weight, it has left the cache by the time its id comes round.
@@ -151,7 +151,7 @@ class Queue:
         """The usual batch: just words and perhaps a last request, so no record needs a look."""
         words, request = self.records[: _PLAIN_WORDS + 1], None
         if len(words) > _PLAIN_WORDS:
-            while words and type(words.pop()) is not Template:
+            while words and type(words.pop()) is not TemplateId:
                 pass
         count = len(words)
         if count and type(words[-1]) is Request and words[-1].after is None:
@@ -163,7 +163,7 @@ class Queue:
         except (TypeError, ValueError):  # protobuf 4 raises the latter if ints follow the record
             del batch.code[:]
             return None
-        return (count, request, Template in map(type, words), False) if count else None
+        return (count, request, TemplateId in map(type, words), False) if count else None
 
     def _one_by_one(self, batch: pb.Batch) -> _Taken:
         records, table = self.records, self._table
@@ -177,7 +177,7 @@ class Queue:
             kind, op, step = type(record), None, 1
             if kind is int:
                 words.append(record)
-            elif kind is Template:
+            elif kind is TemplateId:
                 op = records[place : place + (step := record.length)]
             elif kind is Request:
                 request, op = record, record.after

@@ -16,7 +16,7 @@ ID_BYTES = 8
 """What a template takes in the table beside its serialized form, which has no id."""
 
 
-class Template(int):
+class TemplateId(int):
     """An op's first word, which is its template's id."""
 
     serialized: bytes
@@ -24,7 +24,7 @@ class Template(int):
     """The words of a record."""
 
 
-class Table:
+class TemplateTable:
     """What the server holds after all the batches cut so far. One thread at a time uses it."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Table:
         self._bytes = 0
         self._has_displaced = False
 
-    def holds(self, template: Template) -> bool:
+    def holds(self, template: TemplateId) -> bool:
         """Whether the template's id stands for it."""
         return self._held.get(template) == template.serialized
 
@@ -40,9 +40,9 @@ class Table:
         """Whether it holds each template among these words, all of which were defined once."""
         if not self._has_displaced:
             return True
-        return all(self.holds(word) for word in words if type(word) is Template)
+        return all(self.holds(word) for word in words if type(word) is TemplateId)
 
-    def define(self, template: Template, batch: pb.Batch, in_use: set[int]) -> bool:
+    def define(self, template: TemplateId, batch: pb.Batch, in_use: set[int]) -> bool:
         """Add a definition to a batch; or give False, if that would change an id that it uses."""
         held, id_ = self._held, int(template)
         grown = len(template.serialized) - len(held.get(id_, b"")) + ID_BYTES * (id_ not in held)

@@ -27,7 +27,7 @@ _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 _DOTTED = string.digits + string.punctuation  # labels for the axes that `...` stands for
 
 
-class Step(NamedTuple):
+class Pairing(NamedTuple):
     """Two operands leave the list, and their product joins its end."""
 
     first: int
@@ -46,7 +46,7 @@ class Contraction(NamedTuple):
     lengths: dict[str, int]
     reduced: tuple[str, ...]
     """Each operand once its diagonals are taken, and the axes that only it has are summed."""
-    steps: tuple[Step, ...]
+    steps: tuple[Pairing, ...]
 
     def shape(self, labels: str) -> Ints:
         """The shape of an array with these axes."""
@@ -108,7 +108,7 @@ def _only(labels: str, wanted: set[str]) -> str:
     return "".join(label for label in dict.fromkeys(labels) if label in wanted)
 
 
-def _next_step(pending: list[str], output: str, lengths: dict[str, int]) -> Step:
+def _next_step(pending: list[str], output: str, lengths: dict[str, int]) -> Pairing:
     """The pair whose product frees the most memory; of those, the quickest."""
     counts, sets = Counter("".join(pending) + output), [set(labels) for labels in pending]
 
@@ -126,7 +126,7 @@ def _next_step(pending: list[str], output: str, lengths: dict[str, int]) -> Step
     a, b, inner = sets[i], sets[j], summed(sets[i], sets[j])
     groups = (_only(pending[i], group) for group in ((a & b) - inner, a - b, inner))
     batch, rows, inner_labels = groups
-    return Step(i, j, batch, rows, inner_labels, _only(pending[j], b - a))
+    return Pairing(i, j, batch, rows, inner_labels, _only(pending[j], b - a))
 
 
 @functools.lru_cache(maxsize=256)

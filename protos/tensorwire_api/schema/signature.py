@@ -19,7 +19,7 @@ _SHOWN_ITEMS = 16
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Parameter:
+class OpParameter:
     """One parameter of an op."""
 
     name: str
@@ -58,10 +58,10 @@ class Signature:
         hints = typing.get_type_hints(declaration, include_extras=True)
         self.name = name
         self.returns = hints["return"]
-        self.parameters: dict[str, Parameter] = {}
+        self.parameters: dict[str, OpParameter] = {}
         for each in inspect.signature(declaration).parameters.values():
             kind = from_annotation(hints[each.name])
-            self.parameters[each.name] = Parameter(
+            self.parameters[each.name] = OpParameter(
                 each.name, kind, kind.role, each.default, each.kind
             )
         self.positional = tuple(p for p in self.parameters.values() if not p.keyword_only)
@@ -74,7 +74,7 @@ class Signature:
     def __str__(self) -> str:
         return self._form((p.name, f"<{p.type.label}>") for p in self.parameters.values())
 
-    def arrange(self, count: int, names: Sequence[str]) -> tuple[Parameter, ...] | None:
+    def arrange(self, count: int, names: Sequence[str]) -> tuple[OpParameter, ...] | None:
         """The parameters that `count` positional arguments and these keywords stand for."""
         if count > len(self.positional) or not all(name in self.parameters for name in names):
             return None

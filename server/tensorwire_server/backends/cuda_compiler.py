@@ -1,7 +1,7 @@
 """Compiles and launches our own CUDA sources.
 
 Not through `cupy.RawKernel`, which keeps every module for ever, in memory and on disk: clients
-decide which chains exist, so the cache must be bounded.
+decide which fused kernels exist, so the cache must be bounded.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ import cupy
 from cupy_backends.cuda.libs import nvrtc
 
 CACHED_KERNELS = 512
-# No contraction, so that a step rounds alike in every chain. Subnormals are flushed as in CuPy's
-# own kernels, which a chain stands in for. NVRTC 13.0 takes a generic lambda for host code unless
+# No contraction, so that a step rounds alike in every kernel. Subnormals are flushed as in CuPy's
+# own kernels, which ours stand in for. NVRTC 13.0 takes a generic lambda for host code unless
 # device code is the default.
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=true", "--device-as-default-execution-space")
 

@@ -25,7 +25,7 @@ _MOST_STEPS, _MOST_BUFFERS = 48, 64  # on a GPU, the operands must fit a kernel'
 
 
 @dataclass
-class _Group:
+class _FusionGroup:
     members: list[Step] = field(default_factory=list)
     hoisted: list[Step] = field(default_factory=list)
     """Steps from among the members that each make one number, and so can run ahead of them."""
@@ -78,14 +78,14 @@ def fuse(
     Only large steps are fused, unless `small` is set.
     """
     found: list[Step] = []
-    group, waiting = _Group(), list[Step]()
+    group, waiting = _FusionGroup(), list[Step]()
     for step in steps:
         if step.fusible and (small or is_large(step)):
             if group.members:
                 passed = range(group.members[-1].nodes.stop, step.nodes.stop)
                 if any(number in cuts for number in passed) or not group.accepts(step.fusible):
                     found += (*_steps_of(group, last_uses, device), *waiting)
-                    group, waiting = _Group(), []
+                    group, waiting = _FusionGroup(), []
             group.hoisted += waiting
             group.add(step)
             waiting = []
@@ -93,11 +93,11 @@ def fuse(
             waiting.append(step)
         else:
             found += (*_steps_of(group, last_uses, device), *waiting, step)
-            group, waiting = _Group(), []
+            group, waiting = _FusionGroup(), []
     return [*found, *_steps_of(group, last_uses, device), *waiting]
 
 
-def _steps_of(group: _Group, last_uses: LastUses, device: Device) -> Iterator[Step]:
+def _steps_of(group: _FusionGroup, last_uses: LastUses, device: Device) -> Iterator[Step]:
     if not group.members:
         return
     nodes = range(group.members[0].nodes.start, group.members[-1].nodes.stop)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorwire_server import backends
 from tensorwire_server.backends.base import Device
-from tensorwire_server.doctor import chains, samples
+from tensorwire_server.doctor import groups, samples
 
 #: Checks something on a device, and raises if it is wrong.
 Check = Callable[[Device], None]
@@ -53,8 +53,8 @@ def _report_checks(devices: Sequence[Device], say: Callable[[str], None]) -> boo
     rows: dict[str, list[Check]] = {}
     for sample in samples.load():
         rows.setdefault(sample.op, []).append(sample.check)
-    for name, chain in chains.CHAINS.items():
-        rows[f"fused {name}"] = [partial(chains.check, chain, each) for each in chains.DTYPES]
+    for name, group in groups.GROUPS.items():
+        rows[f"fused {name}"] = [partial(groups.check, group, each) for each in groups.DTYPES]
 
     def line(name: str, count: object, cells: Sequence[object]) -> None:
         say(f"{name:34}{count!s:>7}  {''.join(f'{cell!s:10}' for cell in cells)}".rstrip())

@@ -41,7 +41,7 @@ _UNREADABLE = (
 )
 
 
-class Entry(NamedTuple):
+class Member(NamedTuple):
     """One array of a file."""
 
     name: str
@@ -77,7 +77,7 @@ def reading(path: str) -> Iterator[None]:
         ) from None
 
 
-def entries(file: Path, suffix: str, stack: ExitStack) -> list[Entry]:
+def entries(file: Path, suffix: str, stack: ExitStack) -> list[Member]:
     """The arrays of a file, which stays open until `stack` closes."""
     stream = stack.enter_context(file.open("rb"))
     if suffix == ".safetensors":
@@ -90,7 +90,7 @@ def entries(file: Path, suffix: str, stack: ExitStack) -> list[Entry]:
     return [_npy_entry(name, stack.enter_context(archive.open(m))) for name, m in members.items()]
 
 
-def _npy_entry(name: str, stream: IO[bytes]) -> Entry:
+def _npy_entry(name: str, stream: IO[bytes]) -> Member:
     # Versions 2 and 3 differ only in the encoding of field names, and fields are refused.
     first = npy.read_magic(stream) == (1, 0)
     shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
@@ -104,10 +104,10 @@ def _npy_entry(name: str, stream: IO[bytes]) -> Entry:
         return npy.read_array(stream, allow_pickle=False)
 
     spec = Tensor(as_shape(shape), dtypes.as_dtype(dtype))
-    return Entry(name, spec, read, dtype.isnative and not fortran)
+    return Member(name, spec, read, dtype.isnative and not fortran)
 
 
-def _safetensors_entries(stream: BufferedReader) -> list[Entry]:
+def _safetensors_entries(stream: BufferedReader) -> list[Member]:
     """The library checks the header, and that the arrays fill the file's end with no gap.
 
     It would read them from a memory map, which holds the GIL, and which kills the process if
@@ -121,7 +121,7 @@ def _safetensors_entries(stream: BufferedReader) -> list[Entry]:
         for name in reversed(names):
             spec = _safetensors_spec(name, opened.get_slice(name))
             end -= spec.nbytes
-            found.append(Entry(name, spec, partial(_read_at, stream, end, spec)))
+            found.append(Member(name, spec, partial(_read_at, stream, end, spec)))
     return sorted(found, key=lambda entry: entry.name)
 
 

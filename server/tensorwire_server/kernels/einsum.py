@@ -3,7 +3,7 @@
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import einsum as declared
-from tensorwire_api.ops.einsum import Step, contraction
+from tensorwire_api.ops.einsum import Pairing, contraction
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.matrices import product
@@ -31,7 +31,7 @@ def _reduce(x: NDArray, term: str, kept: str, dtype: DType) -> NDArray:
 
 
 def _contract(
-    xp: Namespace, a: NDArray, first: str, b: NDArray, second: str, step: Step
+    xp: Namespace, a: NDArray, first: str, b: NDArray, second: str, step: Pairing
 ) -> NDArray:
     """The product of two operands, whose axes are the step's batch, rows and columns."""
     a = a.transpose(_axes(first, step.batch + step.rows + step.inner))

@@ -12,7 +12,7 @@ from tensorwire_api import limits
 from tensorwire_api.errors import InvalidValueError
 from tensorwire_api.schema.argtypes import Role
 from tensorwire_api.schema.declare import Op
-from tensorwire_api.schema.signature import Parameter
+from tensorwire_api.schema.signature import OpParameter
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.memory.storage import Handle
 from tensorwire_server.service.json_values import EXACT, lost_digits, number_in, read_number
@@ -50,7 +50,7 @@ class Arguments:
         self._values += values
         limits.ARGUMENT_VALUES.check(self._values)
 
-    def _value(self, parameter: Parameter | None, value: Value, depth: int = 1) -> Any:
+    def _value(self, parameter: OpParameter | None, value: Value, depth: int = 1) -> Any:
         role = parameter.role if parameter else Role.TEXT
         match value.WhichOneof("kind"):
             case "list_value":

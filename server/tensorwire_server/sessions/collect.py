@@ -24,7 +24,7 @@ from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.runtime import Plan
 from tensorwire_server.runtime.failures import Failures
 from tensorwire_server.sessions.planner import Planner
-from tensorwire_server.sessions.records import Template
+from tensorwire_server.sessions.records import ParsedTemplate
 
 _MOST_WORDS = 2048
 _VARIED = object()
@@ -35,7 +35,7 @@ class Scene(NamedTuple):
 
     tensors: dict[int, Handle]
     snapshots: dict[int, Snapshot]
-    templates: dict[int, Template]
+    templates: dict[int, ParsedTemplate]
     planner: Planner
     failures: Failures
 
@@ -155,7 +155,12 @@ class _Collector(dict[int, Value]):
         return Record(head, node, plan, sized, [*head, *pattern])
 
     def _node(
-        self, template: Template, plan: Plan, read: Iterator[Any], words: Iterator[int], site: int
+        self,
+        template: ParsedTemplate,
+        plan: Plan,
+        read: Iterator[Any],
+        words: Iterator[int],
+        site: int,
     ) -> tuple[Node, list[Any]]:
         """A node that has no result yet, and what stands for the words of its holes."""
         operands, bounds, pattern = [], [], list[Any]()

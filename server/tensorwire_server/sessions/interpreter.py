@@ -24,7 +24,7 @@ from tensorwire_server.sessions.collect import Scene
 from tensorwire_server.sessions.loops import Loops
 from tensorwire_server.sessions.messages import read_spec
 from tensorwire_server.sessions.planner import Planner
-from tensorwire_server.sessions.records import Template
+from tensorwire_server.sessions.records import ParsedTemplate
 
 _TURN_SECONDS = 0.001
 
@@ -41,7 +41,7 @@ class Interpreter:
         self.ops = 0
         """How many ops the finished batches held."""
         self._engine, self._account = failures.engine, failures.account
-        self._templates: dict[int, Template] = {}
+        self._templates: dict[int, ParsedTemplate] = {}
         self._template_bytes = self._counted = 0
         self._forget_plans()
 
@@ -100,9 +100,9 @@ class Interpreter:
             self._templates.clear()
             self._template_bytes = 0
         for message in batch.templates:
-            self._define(Template(message))
+            self._define(ParsedTemplate(message))
 
-    def _define(self, template: Template) -> None:
+    def _define(self, template: ParsedTemplate) -> None:
         old = self._templates.get(template.message.id)
         self._template_bytes += template.size - (old.size if old else 0)
         limits.TEMPLATE_BYTES.check(self._template_bytes)

@@ -38,7 +38,7 @@ def load(engine: Engine, identity: Identity, path: str, device: Device) -> dict[
     }
 
 
-def _read(entry: formats.Entry, device: Device) -> NDArray:
+def _read(entry: formats.Member, device: Device) -> NDArray:
     host = np.require(entry.read(), entry.spec.dtype, ["C", "W", "A"])
     if host.shape != entry.spec.shape:
         raise ValueError("it changed while it was read")

@@ -11,7 +11,7 @@ from tensorwire_api.schema.forms import Form, Rules, Sized
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import templates
 from tensorwire_server.runtime import Engine, Plan
-from tensorwire_server.sessions.records import Key, Template
+from tensorwire_server.sessions.records import Key, ParsedTemplate
 
 _CACHE_WORDS = 30_000  # of keys, templates and results, in each cache
 
@@ -31,7 +31,7 @@ class Planner:
         if plan is not None and (sized := plan.rule(*sizes)) is not None:
             return plan, sized
         if (plan := self._by_sizes.get((key, sizes))) is None:
-            template: Template = key[0]
+            template: ParsedTemplate = key[0]
             form = self._form(template, operands, sizes)
             general = key not in self.by_form and _has_usual_holes(template, form)
             device = self._engine.device_of(form.call)
@@ -44,7 +44,9 @@ class Planner:
             self._by_sizes.add((key, sizes), plan, words)
         return plan, plan.sized
 
-    def _form(self, template: Template, operands: Sequence[Any], sizes: Sequence[Any]) -> Form:
+    def _form(
+        self, template: ParsedTemplate, operands: Sequence[Any], sizes: Sequence[Any]
+    ) -> Form:
         op, arguments = self._engine.op(template.message.op), template.arguments(operands, sizes)
         call = op.infer(arguments)
         if len(call.results) != template.results:
@@ -57,7 +59,7 @@ class Planner:
         return Form(call, arguments)
 
 
-def _has_usual_holes(template: Template, form: Form) -> bool:
+def _has_usual_holes(template: ParsedTemplate, form: Form) -> bool:
     """Whether its bounds are those that a rule takes. A client may put them in other places."""
     usual = pb.Template.FromString(templates.encode(form.call, form.names))
     return usual.arguments == template.message.arguments

@@ -27,7 +27,7 @@ _TENSOR, _BOOL, _INT, _FLOAT = pb.HOLE_TENSOR, pb.HOLE_BOOL, pb.HOLE_INT, pb.HOL
 _BOUND = pb.HOLE_BOUND
 
 
-class Template:
+class ParsedTemplate:
     """A template, with a reader for its records."""
 
     __slots__ = ("bounds", "holes", "message", "read", "results", "size", "words")
@@ -66,7 +66,7 @@ class Template:
         return templates.decode(self.message, fill)
 
 
-def _any_holes(template: Template, words: Words, tensors: Tensors) -> Filled:
+def _any_holes(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:
     key: list[Any] = [template]
     operands: list[Any] = []
     specs, bounds = [], []
@@ -90,27 +90,27 @@ def _any_holes(template: Template, words: Words, tensors: Tensors) -> Filled:
     return tuple(key), operands, (*specs, *bounds)
 
 
-def _tensor(template: Template, words: Words, tensors: Tensors) -> Filled:
+def _tensor(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:
     x = tensors[next(words)]
     return (template, x.spec.kind), (x,), (x.spec,)
 
 
-def _two_tensors(template: Template, words: Words, tensors: Tensors) -> Filled:
+def _two_tensors(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:
     x1, x2 = tensors[next(words)], tensors[next(words)]
     return (template, x1.spec.kind, x2.spec.kind), (x1, x2), (x1.spec, x2.spec)
 
 
-def _tensor_and_float(template: Template, words: Words, tensors: Tensors) -> Filled:
+def _tensor_and_float(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:
     x = tensors[next(words)]
     return (template, x.spec.kind), (x, word_to_float(next(words))), (x.spec,)
 
 
-def _float_and_tensor(template: Template, words: Words, tensors: Tensors) -> Filled:
+def _float_and_tensor(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:
     scalar, x = word_to_float(next(words)), tensors[next(words)]
     return (template, x.spec.kind), (scalar, x), (x.spec,)
 
 
-def _selection(template: Template, words: Words, tensors: Tensors) -> Filled:
+def _selection(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:
     x = tensors[next(words)]
     sizes = x.spec, *islice(words, template.bounds)
     if len(sizes) <= template.bounds:
@@ -118,13 +118,13 @@ def _selection(template: Template, words: Words, tensors: Tensors) -> Filled:
     return (template, x.spec.kind), (x,), sizes
 
 
-def _assignment(template: Template, words: Words, tensors: Tensors) -> Filled:
+def _assignment(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:
     x, bounds = tensors[next(words)], [*islice(words, template.bounds)]
     value = tensors[next(words)]
     return (template, x.spec.kind, value.spec.kind), (x, value), (x.spec, value.spec, *bounds)
 
 
-_Reader: TypeAlias = Callable[[Template, Words, Tensors], Filled]
+_Reader: TypeAlias = Callable[[ParsedTemplate, Words, Tensors], Filled]
 _READERS: dict[tuple[int, ...], _Reader] = {
     (_TENSOR,): _tensor,
     (_TENSOR, _TENSOR): _two_tensors,

@@ -215,7 +215,7 @@ def program(x, y):
 def test_a_fused_chain_gives_the_bits_of_its_ops(session, dtype):
     x, y = RNG.normal(size=LARGE).astype(dtype), RNG.integers(-3, 4, LARGE).astype("int8")
     fused = program(tw.asarray(x), tw.asarray(y))
-    with tw.connect(session.address, eager=True):  # where no chain can form
+    with tw.connect(session.address, eager=True):  # where nothing is fused
         alone = [np.asarray(each) for each in program(tw.asarray(x), tw.asarray(y))]
     for found, expected in zip(fused, alone, strict=True):
         assert_same_bits(found, expected)

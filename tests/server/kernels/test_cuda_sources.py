@@ -12,10 +12,10 @@ import pytest
 from support.harness import on_the_double, run_python
 from tensorwire_api import dtypes
 from tensorwire_api.ops import OPS
-from tensorwire_server.kernels import cuda_rows
-from tensorwire_server.kernels.cuda_chains import Chain, Link
-from tensorwire_server.kernels.cuda_expressions import ALL, expression
-from tensorwire_server.kernels.cuda_source import compiler
+from tensorwire_server.kernels.cuda import rows
+from tensorwire_server.kernels.cuda.expressions import ALL, expression
+from tensorwire_server.kernels.cuda.fused import FusedKernel, Statement
+from tensorwire_server.kernels.cuda.source import compiler
 
 cupy = pytest.importorskip("cupy")
 
@@ -23,14 +23,16 @@ FUSED = [each for each in dtypes.REAL if each != dtypes.bfloat16]
 
 
 def with_every_expression(dtype):
-    """A chain with each op that takes the dtype, on an array and a scalar, and each cast."""
-    links = [Link("astype", (dtype,), target, (0,)) for target in FUSED]
-    links.append(Link("where", (dtypes.bool_, dtype, dtype), dtype, (0, 0, 1)))
+    """A fused kernel with each op that takes the dtype, on an array and a scalar, and each cast."""
+    statements = [Statement("astype", (dtype,), target, (0,)) for target in FUSED]
+    statements.append(Statement("where", (dtypes.bool_, dtype, dtype), dtype, (0, 0, 1)))
     for name in ALL.keys() - {"astype", "where"}:
         takes = (dtype,) * OPS[name].like.nin
         if expression(name, takes):
-            links.append(Link(name, takes, dtype, (0, 1)[: len(takes)]))
-    return Chain([dtype], 1, sorted(links, key=str), tuple(range(2, 2 + len(links))))
+            statements.append(Statement(name, takes, dtype, (0, 1)[: len(takes)]))
+    return FusedKernel(
+        [dtype], 1, sorted(statements, key=str), tuple(range(2, 2 + len(statements)))
+    )
 
 
 def slow_unless(usual, values):
@@ -48,14 +50,17 @@ def test_every_expression_compiles(dtype, capability):
 @pytest.mark.parametrize("capability", [80, 90])
 @pytest.mark.parametrize("dtype", slow_unless(dtypes.bfloat16, dtypes.FLOAT))
 def test_every_row_kernel_compiles(dtype, capability):
-    for name in cuda_rows.BODIES:
-        assert compiler().build(cuda_rows.source(name, dtype), capability)[:4] == b"\x7fELF"
+    for name in rows.BODIES:
+        assert compiler().build(rows.source(name, dtype), capability)[:4] == b"\x7fELF"
 
 
 def test_a_newer_gpu_gets_ptx_that_moves_16_bytes_at_once_and_contracts_nothing():
     pair = (dtypes.float32,) * 2
-    links = [Link("multiply", pair, pair[0], (0, 0)), Link("add", pair, pair[0], (1, 0))]
-    ptx = compiler().build(Chain(pair[:1], 0, links, (2,)).source(7), 990).decode()
+    statements = [
+        Statement("multiply", pair, pair[0], (0, 0)),
+        Statement("add", pair, pair[0], (1, 0)),
+    ]
+    ptx = compiler().build(FusedKernel(pair[:1], 0, statements, (2,)).source(7), 990).decode()
     assert re.search(r"ld\.global\S*\.(v4\.[bf]32|v2\.b64)", ptx)
     assert re.search(r"st\.global\S*\.(v4\.[bf]32|v2\.b64)", ptx)
     assert "mul.rn" in ptx

@@ -9,15 +9,15 @@ from tensorwire_api import dtypes
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.compiler.codegen.program import Operation, Program, Runner
-from tensorwire_server.kernels.cuda_chains import Chain, Link
-from tensorwire_server.kernels.cuda_expressions import expression
+from tensorwire_server.kernels.cuda.expressions import expression
+from tensorwire_server.kernels.cuda.fused import FusedKernel, Statement
 
 # Alone, bfloat16 is computed as float32, scalars and all, and complex numbers by CuPy's own code.
 DTYPES = frozenset(dtypes.REAL) - {dtypes.bfloat16}
 
 
 def supports(operation: Operation) -> bool:
-    """Whether the operation gives the same bits in a chain as it does alone."""
+    """Whether the operation gives the same bits in a fusion group as it does alone."""
     name, takes, gives = operation.name, operation.takes, operation.gives
     if name == "astype" and takes[0].kind == "f" and gives.kind in "iu":
         return False  # undefined out of range, where a compiler may do as it likes
@@ -27,19 +27,19 @@ def supports(operation: Operation) -> bool:
 @functools.lru_cache(1024)
 def runner(program: Program, device: Device) -> Runner:
     """The runner of a program whose operations are all supported, and its arrays in `DTYPES`."""
-    return device.bind(_chain(program))
+    return device.bind(_kernel(program))
 
 
 def prepared(program: Program, device: Device, layouts: Sequence[Tensor]) -> Compute:
-    """The same for one layout of each array and output, compiled now. See `Chain.prepared`."""
-    launch: Compute = device.bind(_chain(program).prepared)(layouts)
+    """The same for one layout of each array and output, compiled now."""
+    launch: Compute = device.bind(_kernel(program).prepared)(layouts)
     return launch
 
 
 @functools.lru_cache(1024)
-def _chain(program: Program) -> Chain:
-    links = [
-        Link(step.operation.name, step.operation.takes, step.operation.gives, step.operands)
+def _kernel(program: Program) -> FusedKernel:
+    statements = [
+        Statement(step.operation.name, step.operation.takes, step.operation.gives, step.operands)
         for step in program.steps
     ]
-    return Chain(program.arrays, len(program.scalars), links, program.outputs)
+    return FusedKernel(program.arrays, len(program.scalars), statements, program.outputs)

@@ -10,7 +10,7 @@ from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import nn
 from tensorwire_api.schema.spec import Ints
 from tensorwire_server.backends.base import Namespace, NDArray
-from tensorwire_server.kernels.cuda_source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler
+from tensorwire_server.kernels.cuda.source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler
 from tensorwire_server.kernels.registry import kernel
 
 _WARP, _MOST_THREADS, _MOST_BLOCKS = 32, 1024, 2**20

@@ -3,8 +3,8 @@
 `T` is the type of the last operand, and `U` an unsigned type at least as wide, in which integers
 wrap without undefined behaviour. `$` is the suffix of a C math function: "f" or nothing.
 
-An op gives the same bits in a chain as alone, for one of two reasons. Those in `_EXACT` have one
-right answer, which CuPy's ufunc gives too. Those in `OWN` run alone as a chain of one step.
+An op gives the same bits in a fusion group as alone, for one of two reasons. Those in `_EXACT`
+have one right answer, which CuPy's ufunc gives too. Those in `OWN` run alone as a group of one.
 """
 
 from tensorwire_api import dtypes

@@ -1,4 +1,4 @@
-"""Fused chains that must give NumPy's values, and the very bits of their ops run one by one."""
+"""Fusion groups that must give NumPy's values, and the very bits of their ops run one by one."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from tensorwire_server.kernels.elementwise import UFUNCS
 Steps: TypeAlias = list[tuple[Any, ...]]
 
 DTYPES = dtypes.float16, dtypes.float32, dtypes.float64
-CHAINS: dict[str, Steps] = {
+GROUPS: dict[str, Steps] = {
     "gated GELU": [
         *[("multiply", "x", "x"), ("multiply", "_", 0.044715), ("add", "_", 1.0)],
         *[("multiply", "_", "x"), ("multiply", "_", 0.7978845608), ("tanh", "_")],
@@ -34,13 +34,13 @@ CHAINS: dict[str, Steps] = {
 }
 
 
-def check(chain: Steps, dtype: DType, device: Device) -> None:
-    """Raise unless the chain is right on packed and on strided operands."""
+def check(group: Steps, dtype: DType, device: Device) -> None:
+    """Raise unless the group is right on packed and on strided operands."""
     x, y = np.random.default_rng(0).normal(size=(2, 33, 35)).astype(dtype)
-    scalars = [each for step in chain for each in step if isinstance(each, float)]
+    scalars = [each for step in group for each in step if isinstance(each, float)]
     alone, expected, steps = {"x": x, "y": y}, {"x": x, "y": y}, []
     numbers = {"x": 0, "y": 1} | {value: 2 + n for n, value in enumerate(scalars)}
-    for name, *operands in chain:
+    for name, *operands in group:
         op = OPS[name]
         assert isinstance(op, Elementwise)
         given = (alone[each] if each in alone else Scalar(each) for each in operands)

@@ -11,17 +11,19 @@ from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.schema.declare import OPS, Call
 from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
-from tensorwire_server.kernels.cuda_chains import Chain, Link
-from tensorwire_server.kernels.cuda_expressions import OWN, expression
+from tensorwire_server.kernels.cuda.expressions import OWN, expression
+from tensorwire_server.kernels.cuda.fused import FusedKernel, Statement
 from tensorwire_server.kernels.elementwise import UFUNCS, bind_ufunc
 from tensorwire_server.kernels.registry import BINDERS, Bound
 
 
 @functools.cache
-def _one_step(name: str, dtype: DType, is_array: tuple[bool, ...]) -> Chain:
+def _one_step(name: str, dtype: DType, is_array: tuple[bool, ...]) -> FusedKernel:
     places = sorted(range(len(is_array)), key=lambda place: not is_array[place])
-    link = Link(name, (dtype,) * len(places), dtype, tuple(map(places.index, range(len(places)))))
-    return Chain([dtype] * sum(is_array), is_array.count(False), [link], (len(places),))
+    statement = Statement(
+        name, (dtype,) * len(places), dtype, tuple(map(places.index, range(len(places))))
+    )
+    return FusedKernel([dtype] * sum(is_array), is_array.count(False), [statement], (len(places),))
 
 
 def _own(xp: Namespace, name: str, dtype: DType, *operands: Any, out: NDArray) -> NDArray:

@@ -11,8 +11,8 @@ from tensorwire_api.ops import reductions
 from tensorwire_api.schema.declare import Call
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
-from tensorwire_server.kernels import cuda_rows
-from tensorwire_server.kernels.cuda_source import compiler
+from tensorwire_server.kernels.cuda import rows as row_kernels
+from tensorwire_server.kernels.cuda.source import compiler
 from tensorwire_server.kernels.registry import BINDERS, Bound, sized_by
 
 # A row has one block of threads, which suits neither very long rows nor very many short ones.
@@ -26,7 +26,7 @@ def _bind(name: str, call: Call, xp: Namespace) -> Bound:
     general = BINDERS[call.op, None](call, xp)
     if not (in_one_run and x.dtype in dtypes.FLOAT and x.dtype == dtype):
         return general
-    source, zero = cuda_rows.source(name, dtype), dtypes.widened(dtype).type(0)
+    source, zero = row_kernels.source(name, dtype), dtypes.widened(dtype).type(0)
 
     def suits(shape: Ints, contiguous: bool, rows: int) -> bool:
         return contiguous and 0 < rows <= _MOST_ROWS and 0 < math.prod(shape) <= rows * _MOST_LENGTH
@@ -35,16 +35,12 @@ def _bind(name: str, call: Call, xp: Namespace) -> Bound:
         out, rows = xp.empty(result.shape, dtype), result.size
         length, step = values.size // rows, math.prod(values.shape[axes[-1] + 1 :])
         arguments = values, out, None, None, zero, *map(np.int64, (rows, length, step))
-        compiler().launch(source, rows, cuda_rows.threads_for(length), arguments)
+        compiler().launch(source, rows, row_kernels.threads_for(length), arguments)
         return out
 
     if (otherwise := general.any_size) is None:  # it widens, into working memory of this size
-        bound = (
-            sized_by(by_rows, call)
-            if suits(x.shape, x.contiguous, call.results[0].size)
-            else general
-        )
-        return replace(bound, any_size=None)
+        suited = suits(x.shape, x.contiguous, call.results[0].size)
+        return replace(sized_by(by_rows, call), any_size=None) if suited else general
 
     def sized(values: NDArray, result: Tensor) -> NDArray:
         suited = suits(values.shape, values.flags.c_contiguous, result.size)

@@ -1,4 +1,4 @@
-"""One generated CUDA kernel for a chain of elementwise steps.
+"""One generated CUDA kernel for a fusion group.
 
 A source depends on the steps and dtypes alone. Scalars, sizes and strides are arguments.
 """
@@ -16,8 +16,8 @@ from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType, Number
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Compute, NDArray
-from tensorwire_server.kernels.cuda_expressions import HELPERS, expression
-from tensorwire_server.kernels.cuda_source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler
+from tensorwire_server.kernels.cuda.expressions import HELPERS, expression
+from tensorwire_server.kernels.cuda.source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler
 
 _PACK = 4  # elements that a thread moves at once, as one 16-byte access of float32
 _THREADS = 256
@@ -58,7 +58,7 @@ extern "C" __global__ void run({parameters}, i64 packs, i64 size, Layout layout)
 """
 
 
-class Link(NamedTuple):
+class Statement(NamedTuple):
     """A step. Its operands number the arrays, then the scalars, then the earlier steps."""
 
     name: str
@@ -75,43 +75,44 @@ def _cast(value: str, source: DType | None, target: DType) -> str:
     return f"({VALUE_TYPES[target]})({value})"
 
 
-class Chain:
+class FusedKernel:
     """Steps that run as one kernel on the current GPU.
 
     An output may be exactly an input, and must overlap none in any other way.
     """
 
     def __init__(
-        self, arrays: Sequence[DType], scalars: int, links: Sequence[Link], outputs: Ints
+        self, arrays: Sequence[DType], scalars: int, statements: Sequence[Statement], outputs: Ints
     ) -> None:
         self._inputs = len(arrays)
-        known = [*arrays, *[None] * scalars, *(link.gives for link in links)]
-        self._stored = [*arrays, *(links[n - len(arrays) - scalars].gives for n in outputs)]
+        known = [*arrays, *[None] * scalars, *(statement.gives for statement in statements)]
+        self._stored = [*arrays, *(statements[n - len(arrays) - scalars].gives for n in outputs)]
         # A scalar is one argument for each dtype in which it is taken, rounded on the host.
         self._scalars: list[tuple[int, DType]] = []
         self._body = [f"const {VALUE_TYPES[t]} v{n} = x{n};" for n, t in enumerate(arrays)]
-        for number, link in enumerate(links, len(arrays) + scalars):
-            self._body.append(self._statement(number, link, known))
+        for number, statement in enumerate(statements, len(arrays) + scalars):
+            self._body.append(self._statement(number, statement, known))
         self._body += [f"x{place} = v{n};" for place, n in enumerate(outputs, len(arrays))]
         self._sources: dict[int, str] = {}
 
-    def _statement(self, number: int, link: Link, known: Sequence[DType | None]) -> str:
-        last = link.takes[-1]
+    def _statement(self, number: int, statement: Statement, known: Sequence[DType | None]) -> str:
+        last = statement.takes[-1]
         lines = [
             f"typedef {VALUE_TYPES[last]} T;",
             f"typedef {'u64' if last.itemsize == 8 else 'unsigned'} U;",
         ]
-        for letter, operand, dtype in zip("abc", link.operands, link.takes, strict=False):
+        for letter, operand, dtype in zip("abc", statement.operands, statement.takes, strict=False):
             if known[operand] is None:
                 value = f"s{len(self._scalars)}"
                 self._scalars.append((operand - self._inputs, dtype))
             else:
                 value = _cast(f"v{operand}", known[operand], dtype)
             lines.append(f"const {VALUE_TYPES[dtype]} {letter} = {value};")
-        text = expression(link.name, link.takes)
-        assert text is not None, link
-        result = _cast(text, last if link.name == "astype" else None, link.gives)
-        return f"{VALUE_TYPES[link.gives]} v{number}; {{ {' '.join(lines)} v{number} = {result}; }}"
+        text = expression(statement.name, statement.takes)
+        assert text is not None, statement
+        result = _cast(text, last if statement.name == "astype" else None, statement.gives)
+        gives = VALUE_TYPES[statement.gives]
+        return f"{gives} v{number}; {{ {' '.join(lines)} v{number} = {result}; }}"
 
     def source(self, axes: int = _USUAL_AXES) -> str:
         """The kernel for layouts of up to that many axes."""

@@ -13,7 +13,7 @@ from tensorwire_api.ops import linalg
 from tensorwire_api.schema.declare import Call
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
-from tensorwire_server.kernels.cuda_source import compiler
+from tensorwire_server.kernels.cuda.source import compiler
 from tensorwire_server.kernels.registry import BINDERS, Bound
 
 _WORTH_A_LAUNCH = 2**24  # multiply-adds of one matrix in a stack

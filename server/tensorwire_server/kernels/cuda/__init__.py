@@ -1,0 +1,1 @@
+"""Kernels that take the place of the common ones on a GPU, and their CUDA source."""
