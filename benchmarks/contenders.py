@@ -9,6 +9,7 @@ from processes import serving, tensorwire_server
 
 NUMPY, GRPCIO, RPYC, DASK = "NumPy", "bare grpcio", "RPyC", "Dask"
 TENSORWIRE, UNFUSED, SHARED = "tensorwire", "tensorwire, no fusion", "tensorwire, shared memory"
+FIXED, LATER = "tensorwire, fixed bounds", "tensorwire, later texts"
 FLIGHT, FLIGHT_BATCHES, FLIGHT_METADATA = "Flight", "Flight, record batches", "Flight, metadata"
 
 _PEERS = {

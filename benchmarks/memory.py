@@ -32,6 +32,16 @@ def _tiny_ops(server):
     return {"growth over a million tiny ops": marks[1] - marks[0]}
 
 
+def _new_bounds(server):
+    x, marks = tw.ones(2 * OPS), []
+    for steps in range(OPS // 30), range(OPS // 30, OPS // 30 + OPS // 3):
+        for i in steps:
+            y = x[i : 2 * i + 1][-1] + 1
+        assert float(y) == 2
+        marks.append(_resident(server))
+    return {"growth over a million ops with ever-new bounds": marks[1] - marks[0]}
+
+
 def _transfers(server):
     def peak(work):
         for pid in "self", server:
@@ -54,6 +64,7 @@ def measure():
     """Yield a title, the contender, the client's MiB, the server's, and the target for each."""
     for work, name, target in (
         ("ops", TENSORWIRE, FLAT_MIB),
+        ("bounds", TENSORWIRE, FLAT_MIB),
         ("transfers", TENSORWIRE, EXTRA_MIB),
         ("transfers", SHARED, EXTRA_MIB),
     ):
@@ -65,5 +76,6 @@ def measure():
 
 if __name__ == "__main__":
     with tw.connect(sys.argv[2]):
-        found = {"ops": _tiny_ops, "transfers": _transfers}[sys.argv[1]](sys.argv[3])
+        works = {"ops": _tiny_ops, "bounds": _new_bounds, "transfers": _transfers}
+        found = works[sys.argv[1]](sys.argv[3])
     print(json.dumps({title: sides.tolist() for title, sides in found.items()}))

@@ -87,7 +87,8 @@ def chart(results, path):
         axes.text(1.01, y, f"{_number(middle)}x", va="center", transform=axes.get_yaxis_transform())
         if ratio.speed or ratio.time:
             axes.plot(ratio.speed or 1 / ratio.time, y, "kd", markersize=4)
-    axes.set_yticks(range(len(bars)), [f"{title} / {ratio.rival}" for title, ratio, _ in bars])
+    labels = [f"{title} / {ratio.rival}".replace("`", "") for title, ratio, _ in bars]
+    axes.set_yticks(range(len(bars)), labels)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(lambda value, _: f"{value:.2g}" if value < 1 else f"{value:g}")
     axes.set(ylim=(len(bars) - 0.4, -0.6), xlabel="tensorwire's speed over the other's; ◆ target")

@@ -7,17 +7,19 @@ import numpy as np
 
 from contenders import (
     DASK,
+    FIXED,
     FLIGHT,
     FLIGHT_BATCHES,
     FLIGHT_METADATA,
     GRPCIO,
+    LATER,
     NUMPY,
     RPYC,
     SHARED,
     TENSORWIRE,
     UNFUSED,
 )
-from trials import BULK_MIB, adds, compute, first_tokens, tokens, transfer
+from trials import BULK_MIB, adds, bounded, compute, first_tokens, tokens, transfer
 
 # isort: split
 import heat  # `trials` has put the examples on the path
@@ -68,6 +70,18 @@ def _softmax(xp, x):
 
 def _expression(key, title, work, *arrays, moving=False):
     return Row(key, title, "ms", compute(work, _normal(*arrays), moving=moving))
+
+
+def _eliminate(xp, a):
+    for i in range(len(a)):
+        for j in range(len(a)):
+            a[i, j] -= a[i, :j] @ a[:j, j]
+    return a
+
+
+def _changing(key, code, step, shape, time):
+    names, ratios = (TENSORWIRE, FIXED, NUMPY), (Ratio(FIXED, time=time), Ratio(NUMPY))
+    return Row(key, f"{code}, with a changing `i`", "us", bounded(step, shape), names, ratios)
 
 
 def _transfer(direction):
@@ -121,7 +135,16 @@ ROWS = [
         "distilgpt2, a token of a session's first text",
         "ms",
         first_tokens,
-        (TENSORWIRE, NUMPY),
+        (TENSORWIRE, LATER, NUMPY),
+        (Ratio(LATER, time=1), Ratio(NUMPY)),
+    ),
+    _changing("rows", "`m[i] + 1`", lambda m, i: m[i] + 1, (20_000, 16), time=1.5),
+    _changing("prefixes", "`v[:i] @ v[:i]`", lambda v, i: v[:i] @ v[:i], (10_000,), time=3),
+    Row(
+        "scalars",
+        "`a[i, j] -= a[i, :j] @ a[:j, j]`",
+        "us",
+        compute(_eliminate, lambda rng: [rng.random((100, 100)) / 100], 100 * 100),
     ),
     _CHAIN,
     _READ,

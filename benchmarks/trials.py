@@ -12,7 +12,7 @@ from time import perf_counter
 import numpy as np
 
 import tensorwire as tw
-from contenders import GRPCIO, NUMPY, Ours
+from contenders import FIXED, GRPCIO, LATER, NUMPY, Ours
 from processes import HERE
 
 sys.path.append(str(HERE.parent / "examples"))
@@ -99,12 +99,33 @@ def tokens(name, client):
 
 def first_tokens(name, client):
     """The same in a new session each round, which has planned and learnt nothing yet."""
+    if name == LATER:
+        yield from tokens(name, client)
     while True:
         with (
             contextlib.closing(Ours(client.address)) if client else contextlib.nullcontext() as new
         ):
             seconds = next(tokens(name, new))
         yield seconds
+
+
+def bounded(step, shape):
+    """`step(x, i)` for each `i` along the first axis; for `FIXED`, as often for the middle one."""
+
+    def trial(name, client):
+        host, count = np.random.default_rng(0).random(shape), shape[0]
+        x = _namespace(client).asarray(host)
+        bounds = [count // 2] * count if name == FIXED else [*range(count)]
+        while True:
+            start = perf_counter()
+            for i in bounds:
+                result = step(x, i)
+            result = np.asarray(result)
+            seconds = perf_counter() - start
+            np.testing.assert_allclose(result, step(host, bounds[-1]), rtol=1e-12)
+            yield seconds / count
+
+    return trial
 
 
 def adds(counts, reads):
