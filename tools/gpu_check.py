@@ -44,7 +44,7 @@ except ValueError as error:
 TESTS = [
     "tests/server/kernels/test_cuda_ops.py",
     "tests/server/backends/test_cuda.py",
-    "tests/server/runtime/test_replay.py",
+    "tests/server/sessions/test_traces.py",
     "tests/server/kernels/test_ops.py",
     "tests/server/memory/test_memory.py",
 ]

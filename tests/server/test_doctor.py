@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.harness import ROOT, run_python
+from support.harness import ROOT, on_the_double, run_python
 from tensorwire_server.doctor import samples
 from tensorwire_server.kernels.registry import BINDERS
 
@@ -59,8 +59,10 @@ def test_without_a_gpu_it_names_the_cause_and_the_fix():
 @pytest.mark.slow
 def test_gpu_check_passes_on_the_double_and_says_that_it_was_no_gpu():
     pytest.importorskip("cupy")
+    on_the_double()  # which skips this test if the double cannot run
     command = [sys.executable, ROOT / "tools" / "gpu_check.py", "--double"]
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+    environment["PYTEST_ADDOPTS"] = "-k test_memory.py"  # the suite itself runs the others
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr
     assert "cuda:1: test double, not a GPU" in done.stdout

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import grpc
 import psutil
+import pytest
 from google.protobuf import json_format, message_factory
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
@@ -27,6 +29,8 @@ DEVICES = ["cpu:0", "cpu:1", "cpu:2"]
 
 def on_the_double(**options):
     """A prelude after which the server has two fake GPUs. See `cupy_double`."""
+    if not shutil.which("g++"):
+        pytest.skip("the double of CuPy builds its kernels with g++, which is not installed")
     folder = str(ROOT / "tests")
     double = "__import__('support.cupy_double').cupy_double"
     return f"__import__('sys').path.append({folder!r})\n{double}.install(**{options})"

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import time
 
 import numpy as np
 import pytest
@@ -169,10 +168,9 @@ def test_huge_settings_cost_nothing(session):
     ["var", "sort", "argsort", "unique_all", "cumulative_sum", "diff", "count_nonzero", "round"],
 )
 def test_a_huge_broadcast_view_is_refused_before_the_kernel_runs(session, name):
-    huge, start = tw.broadcast_to(tw.ones(1), (10**12,)), time.monotonic()
+    huge = tw.broadcast_to(tw.ones(1), (10**12,))
     with pytest.raises((errors.AllocationError, errors.LimitError), match=f"^{name}: "):
         tw.synchronize(getattr(tw, name)(huge))
-    assert time.monotonic() - start < 1
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,7 @@ def test_a_fused_chain_gives_the_bits_of_its_ops(session, dtype):
         assert_same_bits(found, expected)
 
 
-def test_a_chain_is_one_kernel_whatever_its_scalars(start_on_the_double):
+def test_a_fusion_group_is_one_kernel_whatever_its_scalars(start_on_the_double):
     spy = """
 import sys
 from tensorwire_server.backends import cuda_compiler as c
