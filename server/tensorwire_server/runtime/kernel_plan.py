@@ -55,7 +55,9 @@ class KernelPlan(Plan):
     def kernel(self) -> Kernel | None:
         if not self._single or self.call.waits:
             return None
-        recipe = recipe_for(self.call, self.device)
+        # An assignment's recipe fills its whole target, which must therefore be just the region.
+        keeps_index = self.call.op is indexing.setitem and not self.has_region
+        recipe = None if keeps_index else recipe_for(self.call, self.device)
         return Kernel(self.rule, self._function, self._style, self._bound.scratch, recipe)
 
     def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
