@@ -165,10 +165,15 @@ def _pair(value: Any) -> Ints:
     return pair * (2 // len(pair))
 
 
+def _slice_part(part: Any) -> int:
+    """Clipped to 64 bits, which selects the same, because rules take every part for a bound."""
+    return min(max(_bool_or_int(part), -(2**63)), 2**63 - 1)
+
+
 def _index_item(item: Any) -> IndexItem:
     if isinstance(item, slice):
         parts = item.start, item.stop, item.step
-        return slice(*(None if part is None else _bool_or_int(part) for part in parts))
+        return slice(*(None if part is None else _slice_part(part) for part in parts))
     if item is None or item is Ellipsis or isinstance(item, bool):
         return item
     return _tensor(item) if isinstance(item, Tensor) else _int(item)
