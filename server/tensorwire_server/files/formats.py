@@ -29,6 +29,9 @@ from tensorwire_api.wire.chunks import as_bytes
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
 
+_MOST_HEADER_BYTES = 10_000  # NumPy's own limit, which it applies only after reading the header
+# NumPy writes only these. The zipfile module unpacks the others with no bound on memory.
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _SAFETENSORS_DTYPES = {"BOOL": dtypes.bool_, "BF16": dtypes.bfloat16} | {
     f"{dtype.kind.upper()}{8 * dtype.itemsize}": dtype
     for dtype in dtypes.ALL
@@ -36,7 +39,7 @@ _SAFETENSORS_DTYPES = {"BOOL": dtypes.bool_, "BF16": dtypes.bfloat16} | {
 }
 # What the libraries raise for a file that is cut short, corrupt, encrypted or something else.
 _UNREADABLE = (
-    *(ValueError, EOFError, SyntaxError, TokenError, RuntimeError, TypeError),
+    *(ValueError, EOFError, SyntaxError, TokenError, RuntimeError, TypeError, IndexError),
     *(zipfile.BadZipFile, zlib.error, safetensors.SafetensorError),
 )
 
@@ -87,12 +90,20 @@ def entries(file: Path, suffix: str, stack: ExitStack) -> list[Member]:
     archive = stack.enter_context(zipfile.ZipFile(stream))
     members = {name.removesuffix(".npy"): name for name in archive.namelist()}
     limits.FILE_ARRAYS.check(len(members))
+    if any(each.compress_type not in _ZIP_METHODS for each in archive.infolist()):
+        raise errors.InvalidValueError(
+            "the file is compressed by a method other than deflate; use numpy.savez_compressed"
+        )
     return [_npy_entry(name, stack.enter_context(archive.open(m))) for name, m in members.items()]
 
 
 def _npy_entry(name: str, stream: IO[bytes]) -> Member:
     # Versions 2 and 3 differ only in the encoding of field names, and fields are refused.
     first = npy.read_magic(stream) == (1, 0)
+    length = int.from_bytes(stream.read(2 if first else 4), "little")
+    if length > _MOST_HEADER_BYTES:
+        raise ValueError(f"a header takes {length} bytes, and the limit is {_MOST_HEADER_BYTES}")
+    stream.seek(npy.MAGIC_LEN)
     shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
         stream
     )
