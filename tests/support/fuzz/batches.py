@@ -69,19 +69,23 @@ class Program:
         self._rng, self._ids = rng, ids
 
     def run(self, op, arguments, results=1):
+        words = self.define(op, arguments, results)
+        new = list(itertools.islice(self._ids, results))
+        self.batch.code.extend([*words, *new])
+        self.live += new
+        return new
+
+    def define(self, op, arguments, results):
+        """Add a call's template and operands, and give its record up to the results."""
         words, terms = [], {}
         for name, value in arguments.items():
-            parameter = OPS[op].signature.parameters[name]
-            terms[name] = self._term(value, parameter.role, words)
+            terms[name] = self._term(value, OPS[op].signature.parameters[name], words)
         id_ = len(self.batch.templates) + 1
         self.batch.templates.append(template(id_, op, results))
         self.batch.templates[-1].arguments.extend(
             pb.Argument(name=name, value=term) for name, term in terms.items()
         )
-        new = list(itertools.islice(self._ids, results))
-        self.batch.code.extend([id_, 0, *words, *new])
-        self.live += new
-        return new
+        return [id_, 0, *words]
 
     def tensor(self, operand):
         contents, view = operand.contents(), operand.steps()[1]
@@ -90,29 +94,30 @@ class Program:
         self.live.append(id_ := next(self._ids))
         self.batch.constants.add(**contents)
         self.batch.code.extend([CONSTANT, 0, id_])
-        return id_ if view is None else self.run(view[0], {"x": _Id(id_), **view[1]})[0]
+        return id_ if view is None else self.run(view[0], {"x": Id(id_), **view[1]})[0]
 
-    def _term(self, value, role, words):
+    def _term(self, value, parameter, words):
         def terms(items):
-            return pb.Terms(items=[self._term(item, role, words) for item in items])
+            return pb.Terms(items=[self._term(item, parameter, words) for item in items])
 
         # Now and then a hole stands where the SDK would write a value, or the reverse.
-        inline = (role in (Role.OPERAND, Role.INDEX)) != (self._rng.random() < 0.05)
+        bounds = parameter.type.bounds
+        inline = (bounds or parameter.role is Role.OPERAND) != (self._rng.random() < 0.05)
         match value:
-            case Operand() | _Id():
+            case Operand() | Id():
                 if isinstance(value, Operand):
                     reused = self.live and self._rng.random() < 0.15
                     value = self._rng.choice(self.live) if reused else self.tensor(value)
-                words.append(value)
+                words.append(Id(value))
                 return TENSOR
-            case bool() if inline and role is not Role.INDEX:
+            case bool() if inline and not bounds:
                 words.append(int(value))
                 return pb.Term(hole=pb.HOLE_BOOL)
             case bool():
                 return pb.Term(boolean=value)
             case int() if inline and WORD_MIN <= value <= WORD_MAX:
                 words.append(value)
-                return pb.Term(hole=pb.HOLE_BOUND if role is Role.INDEX else pb.HOLE_INT)
+                return pb.Term(hole=pb.HOLE_BOUND if bounds else pb.HOLE_INT)
             case int():
                 return integer(value)
             case float() if inline:
@@ -151,7 +156,7 @@ class Program:
         return self.batch
 
 
-class _Id(int):
+class Id(int):
     """A tensor that the program has made already."""
 
 

@@ -91,7 +91,7 @@ def mutate(rng, message):
         _change(rng, part, field, 3)
 
 
-def _garbled(rng, data):
+def garbled(rng, data):
     data = bytearray(data)
     for _ in range(rng.randint(1, 3)):
         start = rng.randint(0, len(data))
@@ -106,10 +106,10 @@ def _garbled(rng, data):
 def damaged(rng, message):
     """The bytes of a message, with wrong fields or wrong bytes, or of none of it."""
     kind = rng.random()
-    if kind < 0.7:
+    if kind < 0.7 and message.DESCRIPTOR.fields:
         for _ in range(rng.randint(1, 3)):
             mutate(rng, message)
         return serialized(message)
     if kind < 0.95:
-        return _garbled(rng, serialized(message))
+        return garbled(rng, serialized(message))
     return rng.randbytes(rng.choice([0, 1, 2, 5, 40]))

@@ -1,7 +1,10 @@
 """A server that is fed bad input, and the verdict on each answer."""
 
 import collections
+import re
+import tempfile
 import time
+from pathlib import Path
 
 import grpc
 from grpc_status import rpc_status
@@ -26,15 +29,30 @@ class FaultError(Exception):
 
 
 class Target:
-    def __init__(self):
+    """A server with a data folder, on a unix socket, where it offers shared memory."""
+
+    def __init__(self, prelude=""):
         self.outcomes = collections.Counter()
+        self.reached = collections.Counter()  # how often inputs got as far as they are meant to
         self.slowest = (0.0, "")
-        self.server = Server("--quota", QUOTA, *cpus(2), prelude=_PRELUDE, OPENBLAS_NUM_THREADS="1")
+        self._folder = tempfile.TemporaryDirectory()  # pytest's paths can be too long for a socket
+        self.data = Path(self._folder.name, "data")
+        self.data.mkdir()
+        self.server = Server(
+            *("--quota", QUOTA, "--data-dir", self.data, *cpus(2)),
+            prelude=_PRELUDE + prelude,
+            listen=f"unix:{self._folder.name}/socket",
+            OPENBLAS_NUM_THREADS="1",
+        )
         self._allowed = self.server.peak_rss + QUOTA + _OVERHEAD
         self._methods = {
             name: self.server.channel.stream_stream(f"/{each.containing_service.full_name}/{name}")
             for name, each in METHODS.items()
         }
+
+    def stop(self):
+        self.server.stop()
+        self._folder.cleanup()
 
     def open(self, method, messages, timeout=HANG_SECONDS):
         """Start a call of any method with serialized messages. Its replies are serialized too."""
@@ -52,14 +70,18 @@ class Target:
             outcome = "OK"
         except errors.Error as error:
             outcome = error.reason
+        except AssertionError as error:
+            raise self._fault(f"a wrong success ({error})", description) from None
         except grpc.RpcError as failed:
             found = rpc_status.from_call(failed)
             if found is None:
                 raise self._fault(f"a bare {failed.code().name}", description) from None
             outcome = status.from_status(found).reason
         self.slowest = max(self.slowest, (time.monotonic() - started, description))
+        news = self.server.news()
+        self.reached.update("replays" for _ in re.finditer("replayed [1-9]", news))  # see HASTY
         # The log also has the unforeseen errors that were stored in a tensor and never read.
-        if outcome == "OTHER" or "Traceback" in self.server.news():
+        if outcome == "OTHER" or "Traceback" in news:
             raise self._fault("an unforeseen error", description)
         if (peak := self.server.peak_rss) > self._allowed:
             raise self._fault(f"a peak of {peak // MIB} MiB", description)
