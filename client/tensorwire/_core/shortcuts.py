@@ -17,6 +17,7 @@ from tensorwire._core.arguments import basic_index
 from tensorwire._core.dispatch import arranged
 from tensorwire._session.sites import BASES, here
 from tensorwire_api.ops import indexing
+from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import WORD_MAX, WORD_MIN
 from tensorwire_api.schema.spec import int_class
@@ -45,6 +46,7 @@ def _as_number(value: Any, dtype: Any) -> Any:
 
 def binary(op: Op, general: F, *, reflected: bool = False) -> F:
     """`x + other`, or `other + x`, where `other` is an array or a real number."""
+    takes_numbers = isinstance(op, Elementwise)
 
     def method(self: Any, other: Any) -> Any:
         kind = type(self)
@@ -60,7 +62,7 @@ def binary(op: Op, general: F, *, reflected: bool = False) -> F:
         session = spec.device.session
         plan = session._plans.get((op, theirs, spec.kind) if reflected else (op, spec.kind, theirs))
         if plan is None or not plan.plain:
-            return general(self, _as_number(other, spec.dtype))
+            return general(self, _as_number(other, spec.dtype) if takes_numbers else other)
         if type(other) is not kind:
             sized = plan.rule(spec)
         else:

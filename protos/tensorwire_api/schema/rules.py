@@ -18,6 +18,7 @@ from tensorwire_api.schema.spec import Ints, Scalar, Tensor, View
 
 #: About how many multiply-adds BLAS does in the time of one elementwise step.
 BLAS_SPEEDUP = 32
+_HUGE = 2**32  # elements; only a result with more can be past a limit
 # What an item of an index does. A slice is a tuple that says which of its three parts are bounds.
 _POSITION, _NEW_AXIS, _WHOLE_AXIS = range(3)
 
@@ -113,15 +114,17 @@ def elementwise(call: Call, kind: Kind, declared: Rule) -> Rule | None:
     """One step for each element of the operands' common shape, and no working memory."""
 
     def unary(x: Tensor) -> Sized | None:
-        return (kind[x.shape], 0, x.size, 0) if x.size else declared(x)
+        return (kind[x.shape], 0, x.size, 0) if 0 < x.size <= _HUGE else declared(x)
 
     def binary(x1: Tensor, x2: Tensor) -> Sized | None:
         shape: Ints | None = x1.shape
+        if (work := x1.size + x2.size) > _HUGE:
+            return declared(x1, x2)
         if x2.shape and x2.shape != shape:
             shape = _broadcast(x1.shape, x2.shape) if shape else x2.shape
-            if shape is None or x1.size * x2.size > SMALL_WORK**2:
+            if shape is None or x1.size * x2.size > _HUGE:
                 return declared(x1, x2)
-        spec, work = kind[shape], x1.size + x2.size
+        spec = kind[shape]
         return (
             (spec, 0, work if work > spec.size else spec.size, 0) if spec.size else declared(x1, x2)
         )
@@ -156,21 +159,21 @@ def reduction(call: Call, kind: Kind, declared: Rule) -> Rule | None:
 
 
 def product(call: Call, kind: Kind, declared: Rule) -> Rule | None:
-    """`x1 @ x2` in floating point, where two stacks of matrices have the same shape."""
+    """`x1 @ x2`, where two stacks of matrices have the same shape."""
     x1, x2 = call.reads
     stacks = max(x1.ndim, x2.ndim) > 2
-    if kind.dtype not in dtypes.INEXACT or not (x1.ndim and x2.ndim):
+    if not (x1.ndim and x2.ndim):
         return None
     if stacks and (x1.ndim != x2.ndim or call.op.name != "matmul"):
         return None
-    inner = max(x2.ndim - 2, 0)
+    inner, speedup = max(x2.ndim - 2, 0), BLAS_SPEEDUP if kind.dtype in dtypes.INEXACT else 1
 
     def rule(x1: Tensor, x2: Tensor) -> Sized | None:
         left, right, work = x1.shape, x2.shape, x1.size + x2.size
         fit = left[-1] == right[inner] and (not stacks or left[:-2] == right[:-2])
         if fit and x1.size and x2.size and work <= SMALL_WORK:
             spec = kind[left[:-1] + right[inner + 1 :]]
-            work = max(work, spec.size, spec.size * left[-1] // BLAS_SPEEDUP)
+            work = max(work, spec.size, spec.size * left[-1] // speedup)
             if work <= SMALL_WORK:
                 return spec, 0, work, 0
         return declared(x1, x2)

@@ -78,6 +78,8 @@ class Compiled:
         self._rules: list[Any] = [*map(tuple, sizing.values())]  # plain tuples unpack faster
         self._launches: list[tuple[Compute, Compute, int, list[int]]] = []
         self._nodes: list[range] = []  # for each launch
+        # For each step: the bytes held in buffers of a fixed size; the cell of its working memory;
+        # and those of the specs of the resizing buffers that it makes, and that die before it.
         self._levels: list[tuple[int, int, list[int], list[int]]] = []
         self._work = self._peak = 0
         for scheduled in schedule:
@@ -171,6 +173,10 @@ class Compiled:
         fixed = next((each.spec for each in described if not each.resizes), None)
         first = node.tensors[0] if node.tensors else None
         most = fuse.LEAST_SIZE if kernel.recipe and not fixed else 2**63
+        if node.written and any(
+            x is not node.written and x.buffer is node.written.buffer for x in node.tensors
+        ):
+            most = most if fixed else SMALL_WORK  # a larger overlap needs a copy that is charged
         allowed = range(0 if node.is_view else 1, most)
         offset = first.offset if first else 0
         return _Sizing(kernel.rule, sizes, cell, self._anchor(first), offset, fixed, allowed)
@@ -179,7 +185,8 @@ class Compiled:
         step, dropped, donors, _ = scheduled
         emptied = [cell for x in dropped for cell in (self._arrays[x], *self._views.pop(x, ()))]
         if emptied:
-            self._emit(None, [], _NOTHING, [*emptied, _NOTHING])  # a ufunc returns its `out`
+            # A ufunc returns its `out`, so `_NOTHING` may hold one of these arrays too.
+            self._emit(None, [], _NOTHING, [*emptied, _NOTHING])
         for new in step.new:
             if new in donors:
                 self._arrays[new] = self._arrays[donors[new]]

@@ -1,6 +1,7 @@
 """Elementwise kernels. Each is a ufunc, or a function that can be called like one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -47,13 +48,15 @@ def bind_ufunc(find: Callable[[Namespace], Compute], call: Call, xp: Namespace) 
         values = substitute(tuple(inputs), operands)
         if out is not None and loop[-1] != dtypes.bfloat16:
             return ufunc(*values, out=operands[out.slot])
-        result = ufunc(*values, out=empty(shape, loop[-1]))
+        lengths = np.broadcast_shapes(*(getattr(each, "shape", ()) for each in values))
+        result = ufunc(*values, out=empty(lengths, loop[-1]))
         if out is not None:  # rounded to bfloat16 first, as if it were written by itself
             operands[out.slot][...] = result
         return result
 
     if dtypes.bfloat16 in (*loop, *(each.dtype for each in tensors)):
-        return widening(in_general, call, dtypes.HALF)
+        widened = widening(in_general, call, dtypes.HALF)
+        return replace(widened, any_size=widened.compute)
     if not in_order:
         return Bound(in_general)
     # A true ufunc takes `out` by position too, and quicker; NumPy deprecates that for two of them.

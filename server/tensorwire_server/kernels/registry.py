@@ -45,7 +45,7 @@ class Bound:
     scratch: int = 0
     """Bytes of working memory beyond what the declaration said."""
     any_size: Compute | None = None
-    """If set, and there is no `scratch`, this does the same for any sizes and layouts."""
+    """If set, this does the same for other sizes and layouts; with `scratch`, only small ones."""
     style: Style = Style.PLAIN
     """How `any_size` is called."""
 
@@ -160,15 +160,15 @@ def widening(compute: Compute, call: Call, widen: Sequence[DType]) -> Bound:
     if not narrow:
         return Bound(compute, 4 * results)
 
-    def widened(*operands: Any) -> Any:
-        return compute(*(x.astype("float32") if i in narrow else x for i, x in enumerate(operands)))
+    def widened(*operands: Any, **result: Tensor) -> Any:
+        wide = (x.astype("float32") if i in narrow else x for i, x in enumerate(operands))
+        return compute(*wide, **result)
 
     return Bound(widened, 4 * (sum(narrow.values()) + results))
 
 
 def _bind(function: Compute, widen: tuple[DType, ...], call: Call, xp: Namespace) -> Bound:
-    plain = _with_arguments(function, call, xp, widen)
-    bound = widening(plain, call, widen)
+    bound = widening(_with_arguments(function, call, xp, widen), call, widen)
     if call.write is not None:
         return bound
     raw, results = bound.compute, call.results
@@ -188,14 +188,16 @@ def _bind(function: Compute, widen: tuple[DType, ...], call: Call, xp: Namespace
         return _pack(xp, array, spec, values, widen)
 
     takes_result = "result" in _parameter_names(function)
-    widens = raw is not plain or bound.scratch  # which takes working memory that depends on sizes
-    any_size = call.single and not (call.waits or widens or _takes_bounds(call))
+    any_size = call.single and not (call.waits or _takes_bounds(call))
     compute = one if call.single else several
     return Bound(compute, bound.scratch, sized if any_size else None, Style.SIZED)
 
 
 def _takes_bounds(call: Call) -> bool:
-    """Whether the kernel's settings hold bounds, which are those of this one call."""
+    """Whether the kernel uses bounds from its settings, which are those of this one call.
+
+    A `shape` does not count, since kernels take it from `result`.
+    """
 
     def holds_int(value: Any) -> bool:
         parts = (value.start, value.stop, value.step) if type(value) is slice else value

@@ -36,10 +36,14 @@ class KernelPlan(Plan):
     def __init__(self, form: Form, rule: Rule | None, device: Device, context: Context) -> None:
         super().__init__(form, rule, device, context)
         call = self.call
-        self._bound = bound = self._bind()
-        self._function, self._style = bound.any_size or bound.compute, bound.style
-        if bound.any_size is None or bound.scratch or not self.specs[0].size:
-            self._function, self._style, self.rule = bound.compute, Style.PLAIN, None
+        bound = self._bind()
+        self._function, self._style, self._scratch = bound.compute, Style.PLAIN, bound.scratch
+        self.rule = None
+        example = *call.operands, *self.specs
+        if bound.any_size and all(each.size for each in example):  # an empty one hides `scratch`
+            self._function, self._style, self.rule = bound.any_size, bound.style, rule
+            if rule and bound.scratch:  # which is too little to charge where the work is small
+                self.rule, self._scratch = partial(_if_small, rule), 0
         self._tensors = [slot_of(t) for t in call.operands if not isinstance(t, Scalar)]
         self._reads = [slot_of(t) for t in call.reads]
         self._unsized = any(isinstance(result, Unsized) for result in call.results)
@@ -58,7 +62,7 @@ class KernelPlan(Plan):
         # An assignment's recipe fills its whole target, which must therefore be just the region.
         keeps_index = self.call.op is indexing.setitem and not self.has_region
         recipe = None if keeps_index else recipe_for(self.call, self.device)
-        return Kernel(self.rule, self._function, self._style, self._bound.scratch, recipe)
+        return Kernel(self.rule, self._function, self._style, self._scratch, recipe)
 
     def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
         # The hot path of every small op, so `Handle.array` is written out: 0.1 us an operand.
@@ -175,6 +179,11 @@ class KernelPlan(Plan):
         if work > self.device.work_limit:
             Limit("element steps of one op", self.device.work_limit).check(work, "work in parts")
         return self.context.lock.outside(function, *arguments)
+
+
+def _if_small(rule: Rule, *sizes: Any) -> Sized | None:
+    sized = rule(*sizes)
+    return sized if sized and sized[2] <= SMALL_WORK else None
 
 
 def _returning(function: Compute, style: Style, device: Device) -> Compute:

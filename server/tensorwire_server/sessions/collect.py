@@ -88,6 +88,7 @@ class _Collector(dict[int, Value]):
         self.inputs: dict[Value, Storage] = {}
         self._buffers: dict[Storage, Value] = {}
         self._freed: set[int] = set()
+        # A key in the history is a record's place and head, and the number of a value in it.
         self._place: Any = None
         self._asked = 0
 

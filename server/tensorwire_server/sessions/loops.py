@@ -28,7 +28,10 @@ Compiling an op costs what dozens of replays save, so later looks get rarer.
 """
 LEAST_OPS = {"cpu": 8, "cuda": 4}  # a replay has its own cost, which fewer would not repay
 _RAREST_LOOK = 8192
-_LONG = 24  # ops of a trace at whose head another one stops
+_LONG = 24  # ops; a new trace ends where a kept one of this length starts
+# Compiling takes about as long as fusing saves on this many elements. So where smaller ops get new
+# shapes at each visit, after a few tries only one visit in `_RARELY` is compiled.
+_WORTH_COMPILING, _TRIES, _RARELY = 2**21, 4, 64
 _ENOUGH_OPS, _MOST_OPS, _MOST_LARGE_OPS = 96, 128, 48
 _MOST_TRACES, _MOST_MISSES, _MOST_HISTORY = 4, 64, 4096  # for one head
 _CACHE_OPS = 20_000  # a head counts as one, and so do eight entries of its history
@@ -37,12 +40,14 @@ _CACHE_OPS = 20_000  # a head counts as one, and so do eight entries of its hist
 class Head:
     """An op of one template, from one place in the client's program."""
 
-    __slots__ = ("due", "history", "interval", "key", "traces")
+    __slots__ = ("due", "history", "interval", "key", "traces", "unserved")
 
     def __init__(self, key: tuple[int, int]) -> None:
         self.key = key
         self.due = self.interval = FIRST_LOOK
         """Counts down to the next look, with each visit that no trace serves."""
+        self.unserved = 0
+        """How many visits of a large op in a row no kept trace has served."""
         self.history = History()
         self.traces: list[Trace] = []
         """The longest first."""
@@ -66,9 +71,11 @@ class Loops:
         large = _is_large(plan, sized)
         for trace in head.traces:
             if (trace.next_word is not None) is large and self._apply(trace, code, start, room):
-                head.due += 1
+                head.due, head.unserved = head.due + 1, 0
                 return trace
-        if not large and head.due > 0:
+        head.unserved += large
+        wasteful = head.unserved > _TRIES and sized[0].size < _WORTH_COMPILING
+        if (wasteful and head.unserved % _RARELY) if large else head.due > 0:
             return None
         new = self._look(head, plan, code, start, large)
         return new if new and self._apply(new, code, start, room) else None
@@ -107,7 +114,12 @@ class Loops:
         return trace
 
     def _hot_ops(self, head: Head, records: Iterator[Record]) -> list[Record]:
-        """Whole rounds of a short loop, as far as they go the way that an earlier look saw."""
+        """The records for a hot op's trace.
+
+        A short loop is unrolled, so that one replay does several rounds. Only the leading records
+        are taken that an earlier look also found at the same places, since the rest may lie on a
+        branch that the program seldom takes.
+        """
         read: list[Record] = []
         familiar, work, first = 0, 0, not head.history
         for record in records:
@@ -123,7 +135,8 @@ class Loops:
             head.history[len(read), record.head] = None
             read.append(record)
         chosen = read[:familiar] if read and familiar >= LEAST_OPS[read[0].plan.device.kind] else []
-        for record in read if first else chosen:  # this head looks on behalf of those
+        # The other ops in these records are as hot, and would each compile much the same trace.
+        for record in read if first else chosen:
             if (other := self.heads.get(record.head)) and other is not head:
                 other.due = max(other.due, head.interval + 1)
         return chosen

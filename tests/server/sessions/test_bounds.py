@@ -7,6 +7,7 @@ import pytest
 import tensorwire as tw
 from support.fusion import counted, with_and_without
 from support.harness import MIB
+from support.programs import all_at_once
 from support.raw import TENSOR, RawSession, integer, template
 from tensorwire_api.v1 import session_pb2 as pb
 
@@ -102,3 +103,24 @@ def test_ever_new_bounds_leave_the_memory_of_both_ends_flat(start_server, ops):
         before = work(range(15_000))
         grown = work(range(15_000, 15_000 + ops // 6)) - before
     assert grown.max() < 6 * MIB
+
+
+def test_a_write_that_grows_in_a_replayed_loop_is_charged_for_the_operand_that_it_overlaps():
+    with with_and_without("--quota", "10MiB") as servers:
+        for server in servers:
+            with tw.connect(server.address) as session:
+                x = tw.ones(MIB)
+                with all_at_once(session):
+                    for n in *range(10, 100), MIB, *range(10, 50):
+                        part = x[1:n]
+                        part **= x[: n - 1]
+                with pytest.raises(tw.errors.AllocationError, match=r"^pow: .*quota"):
+                    tw.synchronize()
+        assert counted(servers[0])[0] > 100
+
+
+def test_a_result_past_a_limit_names_its_op_even_when_its_form_has_a_rule(session):
+    one = tw.ones(1, dtype="int8")
+    assert (tw.broadcast_to(one, (2,)) * 1.5).tolist() == [1.5, 1.5]
+    with pytest.raises(tw.errors.LimitError, match=r"^multiply: bytes of a tensor"):
+        tw.broadcast_to(one, (2**62 - 1,)) * 1.5

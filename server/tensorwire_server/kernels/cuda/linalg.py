@@ -24,7 +24,11 @@ def _bind_matmul(call: Call, xp: Namespace) -> Bound:
     """Only CuPy's 2-D product keeps 16 bits; it sums in float32. All else is widened."""
     x1, x2 = call.arguments.values()
     (result,), widened = call.results, BINDERS[linalg.matmul, None](call, xp)
-    if x1.dtype not in dtypes.HALF or x1.dtype != x2.dtype or not (x1.size and x2.size):
+    if x1.dtype not in dtypes.HALF or x1.dtype != x2.dtype:
+        return widened
+    if x2.ndim <= 2:  # the choice below depends on sizes, even among small ones
+        widened = replace(widened, any_size=None)
+    if not (x1.size and x2.size):
         return widened
     if x2.ndim <= 2 and result.size > 1:  # CuPy rounds each term of a lone dot product
         product = _folded

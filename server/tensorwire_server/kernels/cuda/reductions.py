@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +24,9 @@ def _bind(name: str, call: Call, xp: Namespace) -> Bound:
     x, chosen, dtype = call.arguments["x"], call.arguments["axis"], call.results[0].dtype
     axes = range(x.ndim) if chosen is None else sorted(axis % x.ndim for axis in chosen)
     in_one_run = axes and axes[-1] - axes[0] == len(axes) - 1
-    general = BINDERS[call.op, None](call, xp)
+    general: Any = BINDERS[call.op, None](call, xp)
     if not (in_one_run and x.dtype in dtypes.FLOAT and x.dtype == dtype):
-        return general
+        return general  # type: ignore[no-any-return]
     source, zero = row_kernels.source(name, dtype), dtypes.widened(dtype).type(0)
 
     def suits(shape: Ints, contiguous: bool, rows: int) -> bool:
@@ -38,15 +39,14 @@ def _bind(name: str, call: Call, xp: Namespace) -> Bound:
         compiler().launch(source, rows, row_kernels.threads_for(length), arguments)
         return out
 
-    if (otherwise := general.any_size) is None:  # it widens, into working memory of this size
-        suited = suits(x.shape, x.contiguous, call.results[0].size)
-        return replace(sized_by(by_rows, call), any_size=None) if suited else general
-
     def sized(values: NDArray, result: Tensor) -> NDArray:
         suited = suits(values.shape, values.flags.c_contiguous, result.size)
-        return (by_rows if suited else otherwise)(values, result)
+        return (by_rows if suited else general.any_size)(values, result)
 
-    return sized_by(sized, call)
+    # Only the general kernel widens. One byte still says that this may, at other sizes.
+    suited = suits(x.shape, x.contiguous, call.results[0].size)
+    scratch = min(general.scratch, 1) if suited else general.scratch
+    return replace(sized_by(sized, call), scratch=scratch)
 
 
 for _op in reductions.sum_, reductions.mean, reductions.max_, reductions.min_:
