@@ -17,7 +17,7 @@ _PART_BYTES = 255
 
 
 class Folders:
-    """FairLock a caller's paths into the server's. No error shows the server's own."""
+    """Turns a caller's paths into the server's. No error shows the server's own."""
 
     def __init__(self, root: Path | None, identity: str) -> None:
         self._root = root

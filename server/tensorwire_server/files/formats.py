@@ -5,6 +5,7 @@ Opening a file reads only headers, so that the caller can charge for the arrays 
 
 from __future__ import annotations
 
+import lzma
 import os
 import zipfile
 import zlib
@@ -30,8 +31,6 @@ from tensorwire_api.wire.chunks import as_bytes
 SUFFIXES = (".npy", ".npz", ".safetensors")
 
 _MOST_HEADER_BYTES = 10_000  # NumPy's own limit, which it applies only after reading the header
-# NumPy writes only these. The zipfile module unpacks the others with no bound on memory.
-_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _SAFETENSORS_DTYPES = {"BOOL": dtypes.bool_, "BF16": dtypes.bfloat16} | {
     f"{dtype.kind.upper()}{8 * dtype.itemsize}": dtype
     for dtype in dtypes.ALL
@@ -40,7 +39,7 @@ _SAFETENSORS_DTYPES = {"BOOL": dtypes.bool_, "BF16": dtypes.bfloat16} | {
 # What the libraries raise for a file that is cut short, corrupt, encrypted or something else.
 _UNREADABLE = (
     *(ValueError, EOFError, SyntaxError, TokenError, RuntimeError, TypeError, IndexError),
-    *(zipfile.BadZipFile, zlib.error, safetensors.SafetensorError),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, safetensors.SafetensorError),
 )
 
 
@@ -66,12 +65,14 @@ def suffix_of(path: str) -> str:
 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
-    """FairLock a library's complaint about a file into a typed error."""
+    """Turns a library's complaint about a file into a typed error."""
     try:
         yield
     except errors.Error:
         raise
-    except _UNREADABLE as error:
+    except (*_UNREADABLE, OSError) as error:
+        if getattr(error, "errno", None):  # the disk's fault; bzip2's OSError has no number
+            raise
         raise errors.InvalidValueError(
             "'{path}' is not a whole {format} file: {cause}",
             path=path,
@@ -90,10 +91,6 @@ def entries(file: Path, suffix: str, stack: ExitStack) -> list[Member]:
     archive = stack.enter_context(zipfile.ZipFile(stream))
     members = {name.removesuffix(".npy"): name for name in archive.namelist()}
     limits.FILE_ARRAYS.check(len(members))
-    if any(each.compress_type not in _ZIP_METHODS for each in archive.infolist()):
-        raise errors.InvalidValueError(
-            "the file is compressed by a method other than deflate; use numpy.savez_compressed"
-        )
     return [_npy_entry(name, stack.enter_context(archive.open(m))) for name, m in members.items()]
 
 

@@ -103,8 +103,6 @@ def npy_header(text, length=None):
 @pytest.mark.parametrize(
     ("method", "start", "zeros", "message"),
     [
-        (zipfile.ZIP_BZIP2, b"", 32 * MIB, "other than deflate"),
-        (zipfile.ZIP_LZMA, b"", 1, "other than deflate"),
         (zipfile.ZIP_DEFLATED, npy_header(b"", 32 * MIB), 32 * MIB, "a header takes 33554432"),
         (
             zipfile.ZIP_STORED,
@@ -113,7 +111,7 @@ def npy_header(text, length=None):
             "is not a whole .npz file",
         ),
     ],
-    ids=["bzip2", "lzma", "long header", "empty dtype"],
+    ids=["long header", "empty dtype"],
 )
 def test_an_odd_npz_file_is_refused_before_it_is_unpacked(
     files_target, method, start, zeros, message
@@ -127,3 +125,15 @@ def test_an_odd_npz_file_is_refused_before_it_is_unpacked(
         with pytest.raises(tw.errors.InvalidValueError, match=message):
             session.load("shared/odd.npz")
     assert server.peak_rss < before + 16 * MIB
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_an_npz_file_that_another_tool_compressed_loads_unless_it_is_damaged(files_target, method):
+    path = files_target.data / "shared/other.npz"
+    with zipfile.ZipFile(path, "w", method) as archive, archive.open("a.npy", "w") as member:
+        np.save(member, np.arange(500))
+    with tw.connect(files_target.server.address) as session:
+        assert session.load("shared/other.npz")["a"].tolist() == [*range(500)]
+        path.write_bytes(path.read_bytes()[:39] + b"\xff" * 9 + path.read_bytes()[48:])
+        with pytest.raises(tw.errors.InvalidValueError, match=r"not a whole \.npz"):
+            session.load("shared/other.npz")
