@@ -122,7 +122,7 @@ class Server:
             model = device.facts()["model"]
             log.info("device %s: %s, %.4g GiB for tensors", device, model, device.limit / 2**30)
         gc.freeze()  # or every full collection walks all that was imported, holding the GIL
-        gc.set_threshold(10_000)  # a backlog holds thousands of tuples, none in a cycle
+        gc.set_threshold(10_000)  # caches fill with thousands of specs and keys, none in a cycle
         log.info("listening on %s", self.address)
 
     def _serve(
