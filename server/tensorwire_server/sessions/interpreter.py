@@ -113,7 +113,7 @@ class Interpreter:
         tensors, snapshots, known = self.tensors, self.snapshots, self._templates
         account, failures, lock = self._account, self.failures, self._engine.lock
         plans, loops, fusing = self._planner.by_form, self._loops, self._engine.fusion
-        heads, large, tracing = loops.heads, fuse.LEAST_SIZE, fusing and loops.worthwhile
+        heads, large = loops.heads, fuse.LEAST_SIZE
         room = limits.TENSORS.value - (account.tensors - self._counted) - len(snapshots)
         words, ops_left, turn_ends = iter(code), limits.BATCH_OPS.value, 0.0
         results: Sequence[Handle]
@@ -161,7 +161,7 @@ class Interpreter:
                 results = failures.store_unplanned(exception, site, template.results, operands)
                 self._require_within_reason(len(tensors) - room)
             else:
-                if tracing or (fusing and sized[2] >= large):
+                if fusing:
                     head = heads.get((word, site)) or loops.add(word, site)
                     head.due -= 1
                     if head.traces or head.due <= 0 or sized[2] >= large:
@@ -183,8 +183,7 @@ class Interpreter:
                 tensors[id_] = results[0]
             elif ids:
                 tensors.update(zip(ids, results, strict=True))
-        loops.end_batch(ops := limits.BATCH_OPS.value - ops_left)
-        self.ops += ops
+        self.ops += limits.BATCH_OPS.value - ops_left
 
     def _free_snapshot(self, id_: int) -> None:
         if id_ not in self.snapshots:

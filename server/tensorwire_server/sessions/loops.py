@@ -58,14 +58,7 @@ class Loops:
 
     def __init__(self, scene: Scene) -> None:
         self.heads: Cache[tuple[int, int], Head] = Cache(_CACHE_OPS)
-        self.worthwhile = True
-        """Whether small ops are traced: not while a CPU spends its time in large products."""
-        self._scene, self._unfused_work = scene, 0
-
-    def end_batch(self, ops: int) -> None:
-        """Judge by a batch of that many ops whether to trace the next one's small ops."""
-        if ops:
-            self.worthwhile, self._unfused_work = self._unfused_work <= SMALL_WORK * ops, 0
+        self._scene = scene
 
     def add(self, template: int, site: int) -> Head:
         """Start counting the visits to a head."""
@@ -80,14 +73,9 @@ class Loops:
             if (trace.next_word is not None) is large and self._apply(trace, code, start, room):
                 head.due, head.unserved = head.due + 1, 0
                 return trace
-        if not large and plan.device.kind == "cpu":
-            self._unfused_work += sized[2]
         head.unserved += large
-        if large:
-            repaid = head.unserved <= _TRIES or sized[0].size >= _WORTH_COMPILING
-            if not repaid and head.unserved % _RARELY:
-                return None
-        elif head.due > 0 or not self.worthwhile:
+        wasteful = head.unserved > _TRIES and sized[0].size < _WORTH_COMPILING
+        if (wasteful and head.unserved % _RARELY) if large else head.due > 0:
             return None
         new = self._look(head, plan, code, start, large)
         return new if new and self._apply(new, code, start, room) else None

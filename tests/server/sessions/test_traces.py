@@ -216,18 +216,3 @@ def test_a_template_that_is_defined_anew_is_not_replayed_as_it_was(pair):
     changed = {"templates": [template(NEGATE, "sqrt", x=TENSOR)]}
     replayed, alone = (after_a_loop(server, one_round(80), **changed) for server in pair)
     assert replayed == alone != after_a_loop(pair[0], one_round(80))
-
-
-def test_a_cpu_that_spends_its_time_in_large_products_compiles_no_trace_until_that_ends(pair):
-    def replayed(sides):
-        with tw.connect(pair[0].address):
-            for side in sides:
-                weights, x = tw.full((side, side), 1 / side), tw.ones(side)
-                for _ in range(20):
-                    with all_at_once(x.device.session):
-                        x = (x @ weights + 1) * 2 - 3
-                    assert float(x[0]) == pytest.approx(1)
-        return counted(pair[0])[0]
-
-    assert replayed([1024]) == 0
-    assert replayed([1024, 16]) > 40
