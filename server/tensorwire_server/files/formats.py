@@ -5,7 +5,6 @@ Opening a file reads only headers, so that the caller can charge for the arrays 
 
 from __future__ import annotations
 
-import lzma
 import os
 import zipfile
 import zlib
@@ -28,6 +27,11 @@ from tensorwire_api.schema.argtypes import as_shape
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.wire.chunks import as_bytes
 
+try:
+    from lzma import LZMAError
+except ImportError:  # Python can be built without it, and zipfile then raises RuntimeError
+    LZMAError = RuntimeError  # type: ignore[assignment, misc]
+
 SUFFIXES = (".npy", ".npz", ".safetensors")
 
 _MOST_HEADER_BYTES = 10_000  # NumPy's own limit, which it applies only after reading the header
@@ -39,7 +43,7 @@ _SAFETENSORS_DTYPES = {"BOOL": dtypes.bool_, "BF16": dtypes.bfloat16} | {
 # What the libraries raise for a file that is cut short, corrupt, encrypted or something else.
 _UNREADABLE = (
     *(ValueError, EOFError, SyntaxError, TokenError, RuntimeError, TypeError, IndexError),
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, safetensors.SafetensorError),
+    *(zipfile.BadZipFile, zlib.error, LZMAError, safetensors.SafetensorError),
 )
 
 
