@@ -60,8 +60,10 @@ def sweep(server, over, count):
 @pytest.mark.parametrize(
     ("device", "over", "count"),
     [
-        ("cpu:0", [dtypes.float32], 2),
-        pytest.param("cpu:0", [dtypes.int16, *dtypes.HALF], 5, marks=pytest.mark.slow),
+        ("cpu:0", [dtypes.float32], 1),
+        pytest.param(
+            "cpu:0", [dtypes.int16, dtypes.float32, *dtypes.HALF], 5, marks=pytest.mark.slow
+        ),
         pytest.param("cuda:0", [dtypes.float32, *dtypes.HALF], 3, marks=pytest.mark.slow),
     ],
 )

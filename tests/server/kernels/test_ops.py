@@ -8,10 +8,21 @@ from support.op_samples import BAD, SAMPLES, find
 from support.oracles import compare
 from tensorwire_api.ops import OPS, memory
 
+ONE_OF_EACH = "bool", "int64", "uint8", "float32", "complex128"
 
-@pytest.mark.parametrize("name", sorted(SAMPLES))
-def test_an_op_agrees_with_its_oracle(session, name):
-    compare(name, SAMPLES[name].dtypes)
+
+def split_by_dtype():
+    """Each op in one dtype of each kind, and as a slow test in its other dtypes."""
+    for name, entry in sorted(SAMPLES.items()):
+        first = [each for each in entry.dtypes if each.name in ONE_OF_EACH] or entry.dtypes
+        yield pytest.param(name, first, id=name)
+        if rest := [each for each in entry.dtypes if each not in first]:
+            yield pytest.param(name, rest, id=f"{name}-rest", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("name", "over"), [*split_by_dtype()])
+def test_an_op_agrees_with_its_oracle(session, name, over):
+    compare(name, over)
 
 
 @pytest.mark.usefixtures("backend")

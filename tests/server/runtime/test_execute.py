@@ -402,6 +402,7 @@ def updating_in_place():
     assert float(w[0]) == 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("work", [reading_and_freeing, updating_in_place])
 def test_real_memory_is_little_above_what_it_is_without_fusion(start_server, work):
     peaks = []

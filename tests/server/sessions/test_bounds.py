@@ -87,8 +87,8 @@ def test_a_numpy_scalar_of_the_arrays_dtype_is_no_upload_and_any_other_promotes(
         assert (y.dtype, (np.float64(2) * x).dtype, (x + np.int64(1)).dtype) == ("f4", "f8", "f8")
 
 
-@pytest.mark.parametrize("ops", [100_000, pytest.param(1_000_000, marks=pytest.mark.slow)])
-def test_ever_new_bounds_leave_the_memory_of_both_ends_flat(start_server, ops):
+@pytest.mark.slow
+def test_a_million_ops_with_ever_new_bounds_leave_the_memory_of_both_ends_flat(start_server):
     server, me = start_server(), psutil.Process()
     with tw.connect(server.address):
         x, total = tw.ones(2**20), tw.zeros(())
@@ -101,7 +101,7 @@ def test_ever_new_bounds_leave_the_memory_of_both_ends_flat(start_server, ops):
             return np.array([me.memory_info().rss, server.rss])
 
         before = work(range(15_000))
-        grown = work(range(15_000, 15_000 + ops // 6)) - before
+        grown = work(range(15_000, 15_000 + 1_000_000 // 6)) - before
     assert grown.max() < 6 * MIB
 
 
