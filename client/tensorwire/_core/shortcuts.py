@@ -25,7 +25,6 @@ from tensorwire_api.wire.templates import float_to_word
 
 F = TypeVar("F", bound=Callable[..., Any])
 _GETITEM, _SETITEM = indexing.getitem, indexing.setitem
-_new: Any = object.__new__  # with `Handle.__init__` written out, which saves a tenth of an op
 
 
 def _number(value: Any, dtype: Any) -> tuple[Any, int] | tuple[None, None]:
@@ -79,8 +78,7 @@ def binary(op: Op, general: F, *, reflected: bool = False) -> F:
             queue.records.extend((plan.template, site, word, self._id, id_))
         else:
             queue.records.extend((plan.template, site, self._id, word, id_))
-        result = _new(kind)
-        result._named, result._spec, result._id = None, sized[0], id_
+        result = kind(id_, sized[0])
         queue.ops += 1
         if queue.ops >= queue.due:
             session._link.nudge(session._timeout)
@@ -137,9 +135,9 @@ def selection(general: F) -> F:
             return general(self, index)
         queue, id_ = session._queue, session._next_id()
         queue.records.extend((plan.template, here(2), self._id, *bounds, id_))
-        cell = None if plan.bases[0] is None else self._named or self._name_cell()
-        result = _new(kind)
-        result._named, result._spec, result._id = cell, sized[0], id_
+        result = kind(id_, sized[0])
+        if plan.bases[0] is not None:
+            result._named = self._named or self._name_cell()
         queue.ops += 1
         if queue.ops >= queue.due:
             session._link.nudge(session._timeout)
