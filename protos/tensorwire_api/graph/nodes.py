@@ -65,6 +65,10 @@ class Node(NamedTuple):
     """The place in the client's program."""
     frees: tuple[Value, ...] = ()
     """The values that the program lets go of after this node."""
+    others: tuple[Value, ...] = ()
+    """In a function, the results after the first."""
+    generator: int | None = None
+    """In a function, which of the call's generators gives a random op its seed and first counter."""
 
     @property
     def tensors(self) -> list[Value]:
