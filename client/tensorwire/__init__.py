@@ -19,12 +19,18 @@ from tensorwire._core.reads import read as read
 from tensorwire._core.reads import read_async as read_async
 from tensorwire._core.reads import synchronize as synchronize
 from tensorwire._interop.dlpack import from_dlpack as from_dlpack
+from tensorwire._jit.control import cond as cond
+from tensorwire._jit.control import fori_loop as fori_loop
+from tensorwire._jit.control import scan as scan
+from tensorwire._jit.control import while_loop as while_loop
+from tensorwire._jit.function import jit as jit
 from tensorwire._numpy.inspection import __array_api_version__ as __array_api_version__
 from tensorwire._numpy.inspection import __array_namespace_info__ as __array_namespace_info__
 from tensorwire._numpy.namespace import *  # noqa: F403
 from tensorwire._session.connect import connect as connect
 from tensorwire._session.device import Device as Device
 from tensorwire._session.session import Session as Session
+from tensorwire.errors import TraceError as TraceError
 
 # isort: split
 # Imported for their effects: three extend `Array` and `Session`, and one keeps old pickles working.

@@ -131,6 +131,12 @@ class PreconditionError(Error):
     reason, _status = "PRECONDITION_FAILED", "FAILED_PRECONDITION"
 
 
+class TraceError(Error, TypeError):
+    """A function under `jit` needs a value while it is traced, or a traced array has escaped."""
+
+    reason, _status = "NOT_TRACEABLE", "FAILED_PRECONDITION"
+
+
 class AbortedError(Error):
     """The server is shutting down."""
 

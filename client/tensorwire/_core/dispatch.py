@@ -28,6 +28,7 @@ from tensorwire._core.handle import H, Handle, spec_in, upload
 from tensorwire._session.connect import default_session
 from tensorwire._session.device import Device
 from tensorwire._session.queue import NAMED_WRITE
+from tensorwire._session.recording import RECORDERS, current
 from tensorwire._session.session import Session
 from tensorwire._session.sites import here
 from tensorwire_api import dtypes, errors, limits
@@ -53,6 +54,8 @@ def call(
         parameters = given
         values = (*values, *named.values()) if named else values
         key.append(parameters)
+    if RECORDERS and (recorder := current()) is not None:
+        return recorder.record(op, parameters, values)
     record: list[Any] = [None, here(3)]
     operands: list[Any] = []
     bounds: list[int] = []
@@ -80,7 +83,7 @@ def call(
             else:
                 flatten_operand(kind, parameter, value, key, record, operands)
     except UnusualError:
-        return _call_converted(kind, op, parameters, values)
+        return call_converted(kind, op, parameters, values)
     except errors.Error as error:
         raise errors.in_op(error, op.name) from None
     if session is None:
@@ -183,9 +186,10 @@ def _device_of(kind: type[H], values: Sequence[Any]) -> Device:
     return device or default_session()._default_device
 
 
-def _call_converted(
+def call_converted(
     kind: type[H], op: Op, parameters: Sequence[OpParameter], values: Sequence[Any]
 ) -> Any:
+    """Make the arguments plain, uploading the array-likes among them, and call again."""
     given = list(zip(parameters, values, strict=False))
     device = _device_of(kind, values)
 
@@ -233,7 +237,7 @@ def stacked(
     """A tensor from any array-like. Our arrays among nested lists are joined on the server."""
     limits.DIMENSIONS.check(depth)
     if isinstance(value, kind):
-        if type(value) is not kind:  # it has come out of a pickle
+        if type(value) is not kind:  # it has come out of a pickle, or is traced
             cast(Any, value)._place(device.session)
         same = dtype is None or dtype == value._spec.dtype
         return value if same else cast(H, call(kind, creation.astype, (value, dtype)))

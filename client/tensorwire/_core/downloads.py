@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 import numpy as np
 
 from tensorwire._core.handle import Handle, download
+from tensorwire._session.recording import forbid_waiting
 from tensorwire_api import dtypes, errors
 from tensorwire_api.ops.elementwise import cannot_write
 from tensorwire_api.schema.checks import require_broadcastable
@@ -69,6 +70,7 @@ def _checked(mode: object, source: str) -> str:
 
 def admit(x: Handle, cause: str) -> None:
     """Count the download of `x` that is about to happen, or refuse it."""
+    forbid_waiting()
     spec = x._spec
     mode = _chosen or _checked(os.environ.get(_VARIABLE) or "allow", _VARIABLE)
     if mode != "allow":
@@ -77,11 +79,11 @@ def admit(x: Handle, cause: str) -> None:
         )
         if mode == "raise":
             raise error
-        warnings.warn(str(error), ImplicitDownloadWarning, stacklevel=_callers_level())
+        warnings.warn(str(error), ImplicitDownloadWarning, stacklevel=callers_level())
     spec.device.session._implicit_downloads += 1
 
 
-def _callers_level() -> int:
+def callers_level() -> int:
     """The `stacklevel` of the nearest caller outside the SDK's private packages."""
     level, frame = 1, sys._getframe(1)
     while frame.f_back and str(frame.f_globals.get("__package__")).startswith("tensorwire._"):

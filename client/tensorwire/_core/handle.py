@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tensorwire._session import sites
 from tensorwire._session.device import Device
 from tensorwire._session.queue import Constant
+from tensorwire._session.recording import RECORDERS, current
 from tensorwire._session.session import Session
 from tensorwire._session.transport import transfers
 from tensorwire_api import dtypes, errors, limits
@@ -33,6 +34,8 @@ class Handle:
     __slots__ = ("__weakref__", "_id", "_named", "_spec")
     _placed = True
     """False in a subclass whose values are not on a server yet."""
+    _quick = True
+    """Whether `shortcuts.py` may queue its ops: only if it is placed, and no thread is tracing."""
 
     def __init__(self, id_: int, spec: Tensor) -> None:
         self._named: list[bool] | None = None
@@ -65,6 +68,8 @@ def spec_in(session: Session, contents: pb.Contents) -> Tensor:
 
 def upload(kind: type[H], host: NDArray[Any], dtype: dtypes.DType, device: Device) -> H:
     """A new tensor with the values that `host` has now, as `dtype`."""
+    if RECORDERS and (recorder := current()) is not None:
+        return recorder.upload(host, dtype, device)  # type: ignore[no-any-return]
     session, queue = device.session, device.session._queue
     session._require_usable()
     spec = session._intern(Tensor(host.shape, dtype), device)

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorwire._core.handle import Handle, download
+from tensorwire._session import recording
 from tensorwire_api.ops import creation
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def elements(x: Array) -> Iterator[Array]:
     """The 0-d elements of a vector, each as it is when its turn comes."""
     start = 0
     while start < len(x):
-        if x._name_cell()[0]:
+        if x._name_cell()[0] or recording.current():
             yield x[start]
             start += 1
             continue
@@ -91,6 +92,7 @@ def read(x: Handle) -> NDArray[Any]:
     block, spec = note and note.block, x._spec
     if block is None or spec.size != 1 or spec.dtype != block.copy.dtype:
         return download(x)
+    recording.forbid_waiting()
     spec.device.session._require_usable()
     if block.values is None:
         block.values = download(block.copy)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorwire._session import recording
 from tensorwire_api import dtypes, errors
 
 if TYPE_CHECKING:
@@ -39,8 +40,15 @@ def _values(x: Array, **layout: Any) -> str:
     return np.array2string(host, **layout) if host.ndim or "prefix" in layout else str(host)
 
 
+def as_traced(x: Array) -> str:
+    """What stands for an array while a function is traced, and no value can be read."""
+    return f"{_PREFIX}<traced>, shape={x.shape}, dtype={x.dtype}, device={x.device.name!r})"
+
+
 def as_repr(x: Array, device: str) -> str:
     """The values, dtype and device; or, in place of values that cannot be read, the reason."""
+    if recording.current():
+        return as_traced(x)
     shape_is_plain = 0 < x.size <= np.get_printoptions()["threshold"]
     try:
         values = _values(x, separator=", ", prefix=_PREFIX)
@@ -53,6 +61,6 @@ def as_repr(x: Array, device: str) -> str:
 def as_str(x: Array) -> str:
     """The values alone, as `print` shows a NumPy array."""
     try:
-        return _values(x)
+        return as_traced(x) if recording.current() else _values(x)
     except errors.Error:
         return repr(x)

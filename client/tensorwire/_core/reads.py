@@ -15,6 +15,7 @@ from tensorwire._core.array import Array
 from tensorwire._core.handle import Handle, values_of
 from tensorwire._session.connect import default_session
 from tensorwire._session.pending import Pending, SafeFuture
+from tensorwire._session.recording import forbid_waiting
 from tensorwire._session.session import Session
 from tensorwire_api import errors, limits
 from tensorwire_api.schema.spec import Tensor
@@ -77,6 +78,7 @@ def synchronize(*arrays: Array) -> None:
 
 
 def _ask(op: str, arrays: tuple[Array, ...]) -> list[_Group]:
+    forbid_waiting()
     runs: list[tuple[Session, list[Array]]] = []
     room = 0
     for x in arrays:

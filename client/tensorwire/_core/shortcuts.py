@@ -49,7 +49,7 @@ def binary(op: Op, general: F, *, reflected: bool = False) -> F:
 
     def method(self: Any, other: Any) -> Any:
         kind = type(self)
-        if not kind._placed:
+        if not kind._quick:
             return general(self, other)
         spec = self._spec
         if type(other) is kind:
@@ -93,7 +93,7 @@ def in_place(op: Op, general: F) -> F:
 
     def method(self: Any, other: Any) -> Any:
         kind = type(self)
-        if not kind._placed:
+        if not kind._quick:
             return general(self, other)
         spec = self._spec
         if type(other) is kind:
@@ -125,7 +125,7 @@ def selection(general: F) -> F:
 
     def method(self: Any, index: Any) -> Any:
         kind = type(self)
-        if not kind._placed:
+        if not kind._quick:
             return general(self, index)
         spec = self._spec
         pattern, bounds = basic_index(index)
@@ -151,7 +151,7 @@ def assignment(general: F) -> F:
 
     def method(self: Any, index: Any, value: Any) -> None:
         kind = type(self)
-        if not kind._placed:
+        if not kind._quick:
             return general(self, index, value)  # type: ignore[no-any-return]
         spec = self._spec
         pattern, bounds = basic_index(index)

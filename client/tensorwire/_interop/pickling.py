@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tensorwire._core import printing
 from tensorwire._core.array import Array
 from tensorwire._core.handle import Handle, upload
+from tensorwire._session import recording
 from tensorwire._session.connect import default_session
 from tensorwire._session.session import Session
 
@@ -37,7 +38,7 @@ class Unpickled(Array):
     """An `Array` that is not on a server yet. Its shape, dtype and values need no session."""
 
     __slots__ = ()
-    _placed = False
+    _placed = _quick = False
 
     _id, _spec, _named = _slot("_id"), _slot("_spec"), _slot("_named")
     shape, dtype, ndim, size = map(_from_host, ("shape", "dtype", "ndim", "size"))
@@ -55,7 +56,8 @@ class Unpickled(Array):
             values, name = self._held
             session = session or default_session()
             device = session._devices.get(name, session._default_device)
-            twin = upload(Handle, values, values.dtype, device)
+            with recording.using(None):  # it outlives a trace that is the first to use it
+                twin = upload(Handle, values, values.dtype, device)
             for slot in ("_spec", "_named", "_id"):
                 getattr(Handle, slot).__set__(self, getattr(twin, slot))
             del twin._id  # so that it frees nothing

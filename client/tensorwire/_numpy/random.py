@@ -17,6 +17,7 @@ from tensorwire._core.array import Array, ArrayLike
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
 from tensorwire._ops import linalg
+from tensorwire._session import recording
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, errors
 from tensorwire_api.ops import elementwise
@@ -45,6 +46,8 @@ def _as_word(seed: _Seed) -> int:
         return int(seed)
     try:
         seeds = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+    except errors.TraceError:
+        raise
     except (TypeError, ValueError) as error:
         kind = errors.SignatureError if isinstance(error, TypeError) else errors.InvalidValueError
         raise kind(
@@ -64,16 +67,26 @@ class Generator:
 
     def __init__(self, seed: _Seed = None, *, device: Device | str | None = None) -> None:
         self._seed, self._calls, self._device = _as_word(seed), 0, device
+        if seed is not None and (recorder := recording.current()):
+            recorder.seeded.add(self)
 
     def __repr__(self) -> str:
         return f"Generator(seed={self._seed}, calls={self._calls})"
 
-    def _count(self) -> int:
+    def _count(self, calls: int = 1) -> int:
+        """The first of that many new counters."""
         with _counting:
-            self._calls += 1
-            return self._calls - 1
+            self._calls += calls
+            return self._calls - calls
+
+    def _recorder(self) -> Any:
+        """The trace, if there is one, whose calls each pass this generator's state."""
+        recorder = recording.current()
+        return None if recorder is None or self in recorder.seeded else recorder
 
     def _run(self, op: Op, *arguments: Any, device: Device | None = None) -> Array:
+        if recorder := self._recorder():
+            return recorder.draw(self, op, (*arguments, device or self._device))  # type: ignore[no-any-return]
         values = self._seed, self._count(), *arguments, device or self._device
         result: Array = call(Array, op, values)
         return result
@@ -92,6 +105,11 @@ class Generator:
 
     def spawn(self, n_children: int) -> list[Generator]:
         """Generators that are independent of this one and of each other."""
+        if self._recorder():
+            raise recording.refusal(
+                "spawn would give the same generators at each call of a traced function; spawn "
+                "them outside, and pass them in"
+            )
         seeds = np.random.SeedSequence(self._seed, spawn_key=(self._count(),))
         return [Generator(child, device=self._device) for child in seeds.spawn(n_children)]
 

@@ -9,6 +9,7 @@ import threading
 from typing import Any
 
 from tensorwire._session.device import Device
+from tensorwire._session.recording import RECORDERS, current
 from tensorwire._session.session import OPEN, Session
 from tensorwire._session.transport.channel import Channel, Credentials, File
 from tensorwire._session.transport.private_server import PrivateServer
@@ -73,6 +74,8 @@ def _seconds(timeout: Any) -> float | None:
 
 def default_session() -> Session:
     """The session of ops that have no operand to say. It never starts a server."""
+    if RECORDERS and (recorder := current()) is not None and recorder.device is not None:
+        return recorder.device.session  # type: ignore[no-any-return]
     with contextlib.suppress(IndexError):
         return OPEN[-1]
     if not os.environ.get("TENSORWIRE_ADDRESS"):

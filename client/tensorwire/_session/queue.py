@@ -51,6 +51,13 @@ class Constant(NamedTuple):
     size: int
 
 
+class Part(NamedTuple):
+    """Defines a piece of a function."""
+
+    message: pb.FunctionPart
+    size: int
+
+
 class Request(NamedTuple):
     """Ends a batch with a question."""
 
@@ -187,6 +194,12 @@ class Queue:
             elif kind is Constant:
                 words += CONSTANT, record.site, record.id
                 batch.constants.append(record.contents)
+                self.bytes_out += record.size
+                ops += 1
+                if self.bytes_out - bytes_before >= _BATCH_BYTES:
+                    end = place
+            elif kind is Part:
+                batch.functions.append(record.message)
                 self.bytes_out += record.size
                 ops += 1
                 if self.bytes_out - bytes_before >= _BATCH_BYTES:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import grpc
 
-from tensorwire._session import sites
+from tensorwire._session import recording, sites
 from tensorwire._session.device import Device, DeviceInfo
 from tensorwire._session.pending import Pending, Worker, in_thread
 from tensorwire._session.transport.channel import Channel
@@ -83,7 +83,7 @@ class Session(_Extensions):
         except BaseException:
             self._disconnect()
             raise
-        self._id = opened.session
+        self._id, self._has_functions = opened.session, opened.functions
         try:
             protocol.require_spoken(opened.protocol_version)
         except errors.Error:
@@ -196,6 +196,7 @@ class Session(_Extensions):
 
     def _send(self, after: list[Any] | None = None, **request: Any) -> Pending[pb.Reply]:
         """Queue a request, after an op if one is given."""
+        recording.forbid_waiting()
         self._require_usable()
         self._round_trips += 1
         return self._link.ask(request, after)

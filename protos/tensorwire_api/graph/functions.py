@@ -10,7 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from tensorwire_api.errors import TraceError
 from tensorwire_api.graph.nodes import Node, Value
+from tensorwire_api.schema.declare import Call
+from tensorwire_api.schema.forms import Form
 
 Block: TypeAlias = "list[Node | Loop | Branch]"
 
@@ -60,6 +63,23 @@ def nodes_in(block: Block) -> Iterator[Node]:
         elif type(item) is Branch:
             yield from nodes_in(item.if_true)
             yield from nodes_in(item.if_false)
+
+
+def require_traceable(call: Call) -> None:
+    """Refuse a call that cannot be a node of a function."""
+    if call.op.waits or not call.outputs:
+        raise TraceError("{op}: cannot be part of a function; call it outside", op=call.op.name)
+    if call.waits:
+        raise TraceError(
+            "{op}: the shape of its result depends on the data, so it cannot be traced; "
+            "keep the shape fixed with tw.where, or call it outside the function",
+            op=call.op.name,
+        )
+
+
+def is_random(form: Form) -> bool:
+    """Whether its nodes take their first two operands from `stream_of`."""
+    return form.call.op.name.startswith("random.")
 
 
 def stream_of(node: Node, generators: list[tuple[int, int]], earlier: int) -> tuple[int, int]:

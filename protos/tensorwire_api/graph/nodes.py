@@ -68,7 +68,7 @@ class Node(NamedTuple):
     others: tuple[Value, ...] = ()
     """In a function, the results after the first."""
     generator: int | None = None
-    """In a function, which of the call's generators gives a random op its seed and first counter."""
+    """In a function, which of the call's generators gives a random op its seed and counter."""
 
     @property
     def tensors(self) -> list[Value]:

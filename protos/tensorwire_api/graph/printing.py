@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count, islice
 from typing import Any
 
+from tensorwire_api.graph.functions import Block, Function, Loop
 from tensorwire_api.graph.nodes import Graph, Node, Parameter, Value
 from tensorwire_api.schema.forms import is_bound
 from tensorwire_api.schema.spec import Tensor
+
+_MOST_LINES, _MOST_COLUMNS = 1000, 200
 
 
 def show(graph: Graph) -> str:
@@ -26,6 +31,43 @@ def show(graph: Graph) -> str:
     return "\n".join([*lines, " ".join(["return", *(names[x] for x in graph.outputs)])])
 
 
+def show_function(function: Function) -> str:
+    """The function's text, with each region indented. A long one is cut short."""
+    numbers = count()
+    names: dict[Any, str] = defaultdict(lambda: f"v{next(numbers)}")
+
+    def all_lines() -> Iterator[str]:
+        for x in function.inputs:
+            strides = "" if x.spec.contiguous else f", strides {x.spec.strides}"
+            yield f"{_typed(x, names)} = input on {x.spec.device}{strides}"
+        yield from _lines(function.body, names, "")
+        yield " ".join(["return", *(names[x] for x in function.outputs)])
+
+    lines = [*islice(all_lines(), _MOST_LINES + 1)]
+    if len(lines) > _MOST_LINES:
+        lines[-1] = f"... (only the first {_MOST_LINES} lines are shown)"
+    return "\n".join(x if len(x) <= _MOST_COLUMNS else f"{x[:_MOST_COLUMNS]}..." for x in lines)
+
+
+def _lines(block: Block, names: dict[Any, str], indent: str) -> Iterator[str]:
+    inner = indent + "    "
+    for item in block:
+        if isinstance(item, Node):
+            made = ", ".join(_typed(x, names) for x in (item.result, *item.others) if x)
+            source = "" if item.generator is None else f" from generator {item.generator}"
+            yield f"{indent}{made}{' = ' * bool(made)}{_call(item, names)}{source}"
+        elif isinstance(item, Loop):
+            yield f"{indent}loop:"
+            yield from _lines(item.test, names, inner)
+            yield f"{indent}while {names[item.predicate]}:"
+            yield from _lines(item.body, names, inner)
+        else:
+            yield f"{indent}if {names[item.predicate]}:"
+            yield from _lines(item.if_true, names, inner)
+            yield f"{indent}else:"
+            yield from _lines(item.if_false, names, inner)
+
+
 def _typed(value: Value, names: dict[Any, str]) -> str:
     lengths = ("?" if value.resizes else str(length) for length in value.spec.shape)
     return f"{names[value]}: {value.spec.dtype}[{', '.join(lengths)}]"
@@ -42,6 +84,8 @@ def _call(node: Node, names: dict[Any, str]) -> str:
         if isinstance(value, slice):
             parts = (value.start, value.stop, value.step)
             return ":".join("" if x is None else text(x, bounds) for x in parts).removesuffix(":")
+        if value is Ellipsis:
+            return "..."
         return names[value] if type(value) in (Value, Parameter) else str(value)
 
     call, bounds, shown = node.form.call, iter(node.bounds), []

@@ -11,7 +11,7 @@ from tensorwire_api.schema.checks import (
 )
 from tensorwire_api.schema.declare import op, tensors_in
 from tensorwire_api.schema.index import advanced_shape, basic_view, is_basic, is_mask
-from tensorwire_api.schema.layout import with_length
+from tensorwire_api.schema.layout import select_axes, with_length
 from tensorwire_api.schema.spec import Ints, Tensor, Unsized
 
 
@@ -45,6 +45,15 @@ def getitem(x: Tensor, index: Index, /) -> Tensor:
         result = Tensor(shape, x.dtype)
     scratch = _index_bytes(index) + (0 if packed else result.nbytes)
     return result.costs(work=_index_work(index), scratch=scratch)
+
+
+@op(function=False, sparse=True)
+def view_at(x: Tensor, position: IntTensor, /, axis: int = 0) -> Tensor:
+    """The view of `x` at a 0-d `position` on `axis`, without that axis, as an int index gives."""
+    require_ndim(0, position=position)
+    axis = resolve_axis(axis, x)
+    # The offset is left at 0 here. Only the server, which reads the position, can add it.
+    return select_axes(x, [each for each in range(x.ndim) if each != axis])
 
 
 def require_storable(value: Ints, region: Ints) -> None:

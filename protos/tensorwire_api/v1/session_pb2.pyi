@@ -50,19 +50,21 @@ class Open(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("protocol_version", "session", "devices", "grace_seconds")
+    __slots__ = ("protocol_version", "session", "devices", "grace_seconds", "functions")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     GRACE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     session: str
     devices: _containers.RepeatedScalarFieldContainer[str]
     grace_seconds: float
-    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ...) -> None: ...
+    functions: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ..., functions: bool = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "forget_templates")
+    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "explain", "forget_templates", "functions")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
     TEMPLATES_FIELD_NUMBER: _ClassVar[int]
@@ -77,7 +79,9 @@ class Batch(_message.Message):
     LOAD_FIELD_NUMBER: _ClassVar[int]
     SAVE_FIELD_NUMBER: _ClassVar[int]
     READ_SEVERAL_FIELD_NUMBER: _ClassVar[int]
+    EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     FORGET_TEMPLATES_FIELD_NUMBER: _ClassVar[int]
+    FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     acknowledged: int
     templates: _containers.RepeatedCompositeFieldContainer[Template]
@@ -92,8 +96,38 @@ class Batch(_message.Message):
     load: Load
     save: Save
     read_several: ReadSeveral
+    explain: Explain
     forget_templates: bool
-    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., forget_templates: bool = ...) -> None: ...
+    functions: _containers.RepeatedCompositeFieldContainer[FunctionPart]
+    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., forget_templates: bool = ..., functions: _Optional[_Iterable[_Union[FunctionPart, _Mapping]]] = ...) -> None: ...
+
+class FunctionPart(_message.Message):
+    __slots__ = ("id", "inputs", "generators", "writes", "templates", "code", "outputs", "last")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    GENERATORS_FIELD_NUMBER: _ClassVar[int]
+    WRITES_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATES_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    inputs: _containers.RepeatedCompositeFieldContainer[FunctionInput]
+    generators: int
+    writes: _containers.RepeatedScalarFieldContainer[int]
+    templates: _containers.RepeatedCompositeFieldContainer[Template]
+    code: _containers.RepeatedScalarFieldContainer[int]
+    outputs: _containers.RepeatedScalarFieldContainer[int]
+    last: bool
+    def __init__(self, id: _Optional[int] = ..., inputs: _Optional[_Iterable[_Union[FunctionInput, _Mapping]]] = ..., generators: _Optional[int] = ..., writes: _Optional[_Iterable[int]] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., outputs: _Optional[_Iterable[int]] = ..., last: bool = ...) -> None: ...
+
+class FunctionInput(_message.Message):
+    __slots__ = ("id", "layout")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    layout: Contents
+    def __init__(self, id: _Optional[int] = ..., layout: _Optional[_Union[Contents, _Mapping]] = ...) -> None: ...
 
 class Template(_message.Message):
     __slots__ = ("id", "op", "arguments", "results")
@@ -229,18 +263,28 @@ class Save(_message.Message):
     replace: bool
     def __init__(self, path: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., ids: _Optional[_Iterable[int]] = ..., replace: bool = ...) -> None: ...
 
+class Explain(_message.Message):
+    __slots__ = ("function", "inputs")
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    function: int
+    inputs: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, function: _Optional[int] = ..., inputs: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class Reply(_message.Message):
-    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names")
+    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names", "text")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     TENSORS_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     NAMES_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     error: _status_pb2.Status
     site: int
     tensors: _containers.RepeatedCompositeFieldContainer[Contents]
     devices: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Device]
     names: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ...) -> None: ...
+    text: str
+    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ...) -> None: ...

@@ -58,6 +58,8 @@ def require_known(request: pb.SessionRequest) -> None:
     # Lists that pass these limits are refused later, and must not cost a long loop here.
     for template in batch.templates[: limits.TEMPLATES.value]:
         _require_known_throughout(template)
+    for part in batch.functions[: limits.BATCH_OPS.value]:
+        _require_known_throughout(part)
     for constant in batch.constants[: limits.BATCH_OPS.value]:
         if UnknownFieldSet(constant):
             raise _unknown(constant)

@@ -11,13 +11,15 @@ _UNLIMITED = 2**80
 class Account:
     """The memory of one identity, over all devices, sessions and names."""
 
-    __slots__ = ("quota", "tensors", "used")
+    __slots__ = ("nodes", "quota", "tensors", "used")
 
     def __init__(self, quota: int | None) -> None:
         self.quota = quota or _UNLIMITED
         self.used = 0
         self.tensors = 0
         """How many names and session ids are bound."""
+        self.nodes = 0
+        """How many nodes its functions have."""
 
     def charge(self, device: Device, size: int) -> None:
         """Take `size` bytes on `device`, or raise and take nothing."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorwire_api import dtypes, errors
+from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Sized
 from tensorwire_api.schema.spec import Tensor, View
 from tensorwire_server.memory.accounts import Account
@@ -36,15 +37,21 @@ class Failures:
         """Those that no reply has carried yet, oldest first."""
         self.latest: Failure | None = None
         """That of the latest op, if it failed."""
-        self._session = session
+        self.session = session
 
     def new(self, error: errors.Error, site: int) -> Failure:
         """The failure of the op that is running."""
-        self.latest = failure = Failure(error, self._session, site)
+        self.latest = failure = Failure(error, self.session, site)
         self.on_failure(error)
         if len(self.unreported) < _MOST_UNREPORTED:
             self.unreported[failure] = None
         return failure
+
+    def of(self, exception: Exception, site: int, op: Op | None) -> Failure:
+        """The failure that an exception stands for: an inherited one, or a new one."""
+        if isinstance(exception, StoredError):
+            return self._inherit(exception.failure, site)
+        return self.new(self.engine.explain(exception, op), site)
 
     def tensor(self, failure: Failure, spec: Tensor | None = None) -> Handle:
         """A tensor that holds an error instead of data."""
@@ -58,10 +65,7 @@ class Failures:
         self, exception: Exception, site: int, plan: Plan, sized: Sized, operands: Sequence[Any]
     ) -> list[Handle]:
         """The results of an op whose plan has raised."""
-        if isinstance(exception, StoredError):
-            failure = self._inherit(exception.failure, site)
-        else:
-            failure = self.new(self.engine.explain(exception, plan.call.op), site)
+        failure = self.of(exception, site, plan.call.op)
         if plan.written is not None:
             operands[plan.written].storage.fail_write(failure)
             return []
@@ -89,7 +93,7 @@ class Failures:
         return [self.tensor(failure) for _ in range(count)]
 
     def _inherit(self, failure: Failure, site: int) -> Failure:
-        if failure.session != self._session:  # news to this session, which must hear of it too
+        if failure.session != self.session:  # news to this session, which must hear of it too
             return self.new(failure.error, site)
         self.latest = failure
         return failure

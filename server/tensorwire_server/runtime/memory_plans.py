@@ -1,17 +1,20 @@
-"""Plans for the ops that manage device copies instead of computing."""
+"""Plans for the ops that have no kernel: they manage device copies, or place a view."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from tensorwire_api.ops import memory
+import numpy as np
+
+from tensorwire_api.ops import indexing, memory
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Sized
+from tensorwire_api.schema.index import out_of_range
 from tensorwire_server.memory.accounts import Account, require_possible
 from tensorwire_server.memory.claims import Claim
 from tensorwire_server.memory.storage import Handle, Storage
-from tensorwire_server.runtime.plans import Plan
+from tensorwire_server.runtime.plans import Plan, slot_of
 
 
 class _Uninitialized(Plan):
@@ -69,7 +72,21 @@ class _ClearError(Plan):
         return []
 
 
+class _ViewAt(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        arguments, (spec,) = self.call.arguments, self.specs
+        x, given = (operands[slot_of(arguments[name])] for name in ("x", "position"))
+        position = np.frombuffer(self.context.copies.read(given), given.spec.dtype).item()
+        axis = arguments["axis"] % x.spec.ndim
+        length = x.spec.shape[axis]
+        if not -length <= position < length:
+            raise out_of_range(position, axis, length)
+        offset = position % length * x.spec.strides[axis] if spec.size else 0
+        return [Handle(x.storage, spec, (x.offset or 0) + offset)]
+
+
 MEMORY_PLANS: dict[Op, type[Plan]] = {
+    indexing.view_at: _ViewAt,
     memory.uninitialized: _Uninitialized,
     memory.sync: _Sync,
     memory.to_device: _ToDevice,

@@ -39,6 +39,7 @@ class Streams:
             session=session.id,
             devices=list(self._engine.devices),
             grace_seconds=self._registry.grace,
+            functions=True,
         )
         rpc.send(pb.SessionResponse(opened=opened))
         for message in messages:

@@ -130,7 +130,7 @@ class _Collector(dict[int, Value]):
     def _op(self, head: tuple[int, int], words: Iterator[int]) -> Record:
         template = self.scene.templates[head[0]]
         given = [*islice(words, template.words - 2)]
-        if template.results > 1 or len(given) < template.words - 2:
+        if template.is_call or template.results > 1 or len(given) < template.words - 2:
             raise _UnusualError
         key, read, sizes = template.read(template, iter(given), self)
         plan, sized = self.scene.planner.find(key, read, sizes)

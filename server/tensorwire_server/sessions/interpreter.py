@@ -21,6 +21,7 @@ from tensorwire_server.compiler import fuse
 from tensorwire_server.memory.storage import Handle, Snapshot
 from tensorwire_server.runtime.failures import Failures
 from tensorwire_server.sessions.collect import Scene
+from tensorwire_server.sessions.functions import Functions
 from tensorwire_server.sessions.loops import Loops
 from tensorwire_server.sessions.messages import read_spec
 from tensorwire_server.sessions.planner import Planner
@@ -40,18 +41,22 @@ class Interpreter:
         """If set, called before the next op. It may wait, or raise to abandon the batch."""
         self.ops = 0
         """How many ops the finished batches held."""
+        self.functions = Functions(failures, self._checkpoint)
+        self._turn_ends = 0.0
         self._engine, self._account = failures.engine, failures.account
         self._templates: dict[int, ParsedTemplate] = {}
         self._template_bytes = self._counted = 0
         self._forget_plans()
 
     def apply(self, batch: pb.Batch) -> None:
-        """Define the batch's templates and run its records."""
+        """Define the batch's templates and functions, and run its records."""
         code, constants = batch.code, batch.constants
         limits.BATCH_WORDS.check(len(code))
         limits.BATCH_OPS.check(len(constants))
         if batch.templates or batch.forget_templates:
             self._define_all(batch)
+        if batch.functions:
+            self._define_functions(batch.functions)
         try:
             self._run(code[:], iter(constants))
         except StopIteration:
@@ -71,7 +76,7 @@ class Interpreter:
         """Check that a client may bind this id."""
         if id_ <= 0:
             raise errors.InvalidValueError("tensor id {id} is not positive", id=id_)
-        if id_ in self.tensors or id_ in self.snapshots:
+        if id_ in self.tensors or id_ in self.snapshots or id_ in self.functions:
             raise errors.AlreadyExistsError("the session already has a tensor with id {id}", id=id_)
 
     def clear(self) -> None:
@@ -80,8 +85,25 @@ class Interpreter:
             self.tensors.popitem()[1].storage.drop()
         while self.snapshots:
             self.snapshots.popitem()[1].drop()
+        self.functions.clear()
         self._forget_plans()
         self._recount()
+
+    def _checkpoint(self) -> None:
+        """What `_run` does before each op, for the work that takes many ops' time."""
+        lock = self._engine.lock
+        if lock.waiting and time.monotonic() > self._turn_ends:
+            lock.give_way()
+            self._turn_ends = time.monotonic() + _TURN_SECONDS
+        if (held_up := self.held_up) is not None:
+            held_up()
+
+    def _define_functions(self, parts: Sequence[pb.FunctionPart]) -> None:
+        limits.BATCH_OPS.check(len(parts))
+        for part in parts:
+            if part.id not in self.functions:
+                self.require_new(part.id)
+            self.functions.define(part, self._planner)
 
     def _forget_plans(self) -> None:
         self._planner = planner = Planner(self._engine)
@@ -121,7 +143,7 @@ class Interpreter:
             if word < 0:
                 handle = tensors.pop(-word, None)
                 if handle is None:
-                    self._free_snapshot(-word)
+                    self._free_other(-word)
                 elif handle.storage.refs > 1:
                     handle.storage.refs -= 1
                 else:
@@ -153,8 +175,14 @@ class Interpreter:
                     self.require_new(id_)
             else:
                 ids = self._new_ids(template.results, words) if template.results else []
+            plan = plans.get(key)
+            if plan is None and template.is_call:
+                free = room - len(tensors)
+                results = self.functions.call(template, site, operands, free)
+                tensors.update(zip([id_] if template.results == 1 else ids, results, strict=True))
+                self._require_within_reason(len(tensors) - room)
+                continue
             try:
-                plan = plans.get(key)
                 if plan is None or (sized := plan.rule(*sizes)) is None:
                     plan, sized = self._planner.find(key, operands, sizes)
             except Exception as exception:  # noqa: BLE001 (every failure is stored)
@@ -185,10 +213,13 @@ class Interpreter:
                 tensors.update(zip(ids, results, strict=True))
         self.ops += limits.BATCH_OPS.value - ops_left
 
-    def _free_snapshot(self, id_: int) -> None:
-        if id_ not in self.snapshots:
+    def _free_other(self, id_: int) -> None:
+        if id_ in self.snapshots:
+            self.snapshots.pop(id_).drop()
+        elif id_ in self.functions:
+            self.functions.free(id_)
+        else:
             raise _no_tensor(id_)
-        self.snapshots.pop(id_).drop()
 
     def _new_ids(self, count: int, words: Iterator[int]) -> list[int]:
         ids = [next(words) for _ in range(count)]

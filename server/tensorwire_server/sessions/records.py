@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from tensorwire_api import errors, limits
 from tensorwire_api.schema.spec import Scalar, int_class
 from tensorwire_api.v1 import session_pb2 as pb
-from tensorwire_api.wire import templates
+from tensorwire_api.wire import functions, templates
 from tensorwire_api.wire.templates import word_to_float
 
 Key: TypeAlias = tuple[Any, ...]
@@ -30,7 +30,7 @@ _BOUND = pb.HOLE_BOUND
 class ParsedTemplate:
     """A template, with a reader for its records."""
 
-    __slots__ = ("bounds", "holes", "message", "read", "results", "size", "words")
+    __slots__ = ("bounds", "holes", "is_call", "message", "read", "results", "size", "words")
 
     def __init__(self, message: pb.Template) -> None:
         if message.id == templates.CONSTANT:
@@ -43,6 +43,8 @@ class ParsedTemplate:
         self.message = pb.Template.FromString(serialized)  # a part would keep its batch alive
         self.size = len(serialized)
         self.results = message.results
+        self.is_call = message.op == functions.CALL
+        """Whether its records call a function instead of an op."""
         self.holes: list[int] = []
         templates.decode(message, self.holes.append)
         self.bounds = self.holes.count(_BOUND)

@@ -131,3 +131,8 @@ class Requests:
 
     def _report_devices(self, request: pb.ReportDevices, reply: pb.Reply) -> None:
         reply.devices.extend(describe_devices(self._engine))
+
+    def _explain(self, request: pb.Explain, reply: pb.Reply) -> None:
+        limits.FUNCTION_INPUTS.check(len(request.inputs))
+        inputs = [*map(self._state.find, request.inputs)]
+        reply.text = self._state.functions.explain(request.function, inputs)

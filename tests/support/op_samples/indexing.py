@@ -5,6 +5,7 @@ import numpy as np
 import tensorwire as tw
 from support.op_samples import bad, call, samples
 from tensorwire.errors import DTypeError, IndexOutOfRangeError, InvalidValueError, ShapeError
+from tensorwire_api.ops import indexing
 
 ROWS, COLUMNS = np.array([2, 0, -2]), np.array([[1], [-1]], "int8")
 MASK = np.array([True, False, True])
@@ -40,6 +41,18 @@ def setitem(make):
     yield call(make(), ..., make())
 
 
+def viewed(x, position, axis):
+    return tw.asarray(x)._run(indexing.view_at, position, axis)
+
+
+@samples("view_at", oracle=np.take, function=viewed)
+def view_at(make):
+    yield call(make(5), np.array(4, "uint8"), 0)
+    yield call(make(3, 4, 2), np.array(-3), 1)
+    yield call(make(3, 4), np.array(1, "int16"), -1)
+    yield call(make(3, 0), np.array(2), 0)
+
+
 @samples("take")
 def take(make):
     yield call(make(5), ROWS)
@@ -55,6 +68,12 @@ def out_of_range(op, index):
 
 bad(IndexOutOfRangeError, out_of_range("getitem", 3), lambda: tw.ones(3)[3])
 bad(IndexOutOfRangeError, out_of_range("getitem", 3), lambda: tw.ones(3)[tw.asarray([0, 3])])
+bad(IndexOutOfRangeError, out_of_range("view_at", -4), lambda: viewed(tw.ones(3), np.array(-4), 0))
+bad(
+    ShapeError,
+    "view_at: position has shape (1,), and must be 0-d",
+    lambda: viewed(tw.ones(3), [0], 0),
+)
 bad(IndexOutOfRangeError, out_of_range("setitem", -4), lambda: assigned(tw.ones(3), [0, -4], 1))
 bad(
     IndexOutOfRangeError,

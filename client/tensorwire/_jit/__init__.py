@@ -1,0 +1,1 @@
+"""`jit` and control flow: a function is traced once, kept by the server, and then called."""

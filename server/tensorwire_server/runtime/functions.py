@@ -1,0 +1,53 @@
+"""A function as a session holds it, and the rule for a call of it that fails.
+
+The first node that fails ends the call. Every result then holds that node's error, and every input
+that the function may write is marked, since nobody can tell how far the writes had come.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tensorwire_api.graph import Node
+from tensorwire_api.graph.functions import Function
+from tensorwire_api.schema.forms import Form
+from tensorwire_server.memory.storage import FailedView, Handle
+from tensorwire_server.runtime.failures import Failures
+from tensorwire_server.runtime.plans import Plan
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
+class Defined:
+    """A checked function, with what running it takes."""
+
+    function: Function
+    plans: dict[Form, Plan]
+    """The plan of each node's form."""
+    written: tuple[int, ...]
+    """The places of the inputs that some node writes."""
+    schedule: Any = None
+    """The reference evaluator's own, which it makes at the first call."""
+
+
+def fail_call(
+    defined: Defined,
+    inputs: Sequence[Handle],
+    failures: Failures,
+    exception: Exception,
+    node: Node | None = None,
+    site: int = 0,
+) -> list[Handle]:
+    """The results of a call that has failed at `node`; or with none, as a whole, at `site`."""
+    op, site = (node.form.call.op, node.site) if node else (None, site)
+    failure = failures.of(exception, site, op)
+    for place in defined.written:
+        inputs[place].storage.fail_write(failure)
+    given = dict(zip(defined.function.inputs, inputs, strict=True))
+    return [
+        Handle(FailedView(x.spec, failures.account, given[x.buffer].storage, failure), x.spec)
+        if x.buffer in given
+        else failures.tensor(failure, x.spec)
+        for x in defined.function.outputs
+    ]

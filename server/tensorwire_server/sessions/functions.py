@@ -1,0 +1,178 @@
+"""A session's functions: defining, calling, explaining and freeing them.
+
+A definition that is refused does not end the session. Its id holds the error, as a failed op's
+result does, and every call of it fails with that. The caller holds the server's lock.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tensorwire_api import errors, limits
+from tensorwire_api.graph.printing import show_function
+from tensorwire_api.schema.interning import layout_of
+from tensorwire_api.schema.spec import Tensor
+from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire.functions import call_holes
+from tensorwire_server.memory.storage import Failure, Handle, StoredError
+from tensorwire_server.runtime.evaluate_function import evaluate_function
+from tensorwire_server.runtime.failures import Failures
+from tensorwire_server.runtime.functions import Defined, fail_call
+from tensorwire_server.sessions.definitions import Definition
+from tensorwire_server.sessions.planner import Planner
+from tensorwire_server.sessions.records import ParsedTemplate
+
+
+@dataclass(slots=True)
+class _Entry:
+    """What a function's id stands for: `unfinished` at first, and then `defined` or `error`."""
+
+    writes: tuple[int, ...]
+    """The inputs that the client says it writes. They matter only if it is refused."""
+    unfinished: Definition | None = None
+    defined: Defined | None = None
+    holes: list[int] | None = None
+    """Those that a call's template must have."""
+    error: errors.Error | None = None
+    site: int = 0
+    nodes: int = 0
+    """How many are charged to the identity."""
+    complete: bool = False
+
+
+class Functions:
+    """The functions of one session, by id."""
+
+    def __init__(self, failures: Failures, checkpoint: Callable[[], None]) -> None:
+        """`checkpoint` lets others have the lock. It raises `SessionLostError` after a close."""
+        self._failures, self._checkpoint = failures, checkpoint
+        self._engine, self._account = failures.engine, failures.account
+        self._entries: dict[int, _Entry] = {}
+
+    def __contains__(self, id_: int) -> bool:
+        return id_ in self._entries
+
+    def define(self, part: pb.FunctionPart, planner: Planner) -> None:
+        """Take a part of a function. This raises only if the part breaks the protocol."""
+        limits.BATCH_WORDS.check(len(part.code))
+        limits.FUNCTION_INPUTS.check(len(part.writes))
+        if (entry := self._entries.get(part.id)) is None:
+            limits.FUNCTIONS.check(len(self._entries) + 1)
+            entry = self._entries[part.id] = _Entry(tuple(part.writes))
+            entry.unfinished = Definition(self._engine, planner, partial(self._charge, entry))
+        if entry.complete:
+            raise errors.AlreadyExistsError("function {id} has had its last part", id=part.id)
+        entry.complete = part.last
+        if (definition := entry.unfinished) is None:
+            return
+        try:
+            defined = definition.read(part)
+        except errors.SessionLostError:
+            raise
+        except Exception as exception:  # noqa: BLE001 (every failure is stored)
+            entry.error, entry.site = self._engine.explain(exception), definition.site
+            self._release(entry)
+            return
+        if defined is not None:
+            entry.unfinished, entry.defined = None, defined
+            entry.holes = call_holes(len(defined.function.inputs), defined.function.generators)
+
+    def call(
+        self, template: ParsedTemplate, site: int, operands: Sequence[Any], room: int
+    ) -> list[Handle]:
+        """The results of a call's record, given `room` for tensors. They hold any error."""
+        failures, checkpoint = self._failures, self._checkpoint
+        entry = self._entries.get(operands[0]) if operands else None
+        defined = entry.defined if entry and entry.holes == template.holes else None
+        if defined is None or len(defined.function.outputs) != template.results:
+            return self._refuse(entry, template, site, operands)
+        end = 1 + len(defined.function.inputs)
+        inputs, numbers = operands[1:end], operands[end:]
+        try:
+            _check_inputs(defined, inputs)
+            if template.results > max(room, 0):
+                limits.TENSORS.check(limits.TENSORS.value - room + template.results)
+            if numbers and min(numbers) < 0:
+                raise errors.InvalidValueError("jit: a seed or counter is negative")
+        except (errors.Error, StoredError) as exception:
+            return fail_call(defined, inputs, failures, exception, site=site)
+        generators = [*zip(numbers[::2], numbers[1::2], strict=True)] if numbers else []
+        return evaluate_function(defined, inputs, generators, failures, checkpoint)
+
+    def explain(self, id_: int, inputs: Sequence[Handle]) -> str:
+        """What a call of the function with these inputs would do, as text."""
+        entry = self._entries.get(id_)
+        if entry is not None and entry.error is not None:
+            raise StoredError(Failure(entry.error, self._failures.session, entry.site))
+        if entry is None or (defined := entry.defined) is None:
+            raise errors.NotFoundError("the session has no function with id {id}", id=id_)
+        if len(inputs) != len(defined.function.inputs):
+            raise _wrong_counts(defined)
+        _check_inputs(defined, inputs)
+        return show_function(defined.function)
+
+    def free(self, id_: int) -> None:
+        """Forget a function."""
+        self._release(self._entries.pop(id_))
+
+    def clear(self) -> None:
+        """Forget them all."""
+        while self._entries:
+            self._release(self._entries.popitem()[1])
+
+    def _charge(self, entry: _Entry, nodes: int) -> None:
+        self._checkpoint()
+        limits.FUNCTION_NODES.check(entry.nodes + nodes, "use fori_loop in place of a Python loop")
+        limits.IDENTITY_NODES.check(self._account.nodes + nodes)
+        entry.nodes += nodes
+        self._account.nodes += nodes
+
+    def _release(self, entry: _Entry) -> None:
+        self._account.nodes -= entry.nodes
+        entry.nodes, entry.unfinished, entry.defined = 0, None, None
+
+    def _refuse(
+        self, entry: _Entry | None, template: ParsedTemplate, site: int, operands: Sequence[Any]
+    ) -> list[Handle]:
+        """The results of a call that has no function to fit it."""
+        error: errors.Error = errors.NotFoundError("jit: the session has no such function")
+        if entry is not None and entry.error is not None:
+            error, site = entry.error, entry.site or site
+        elif entry is not None and entry.defined is not None:
+            error = _wrong_counts(entry.defined)
+        failure = self._failures.new(error, site)
+        inputs = [each for each in operands if type(each) is Handle]
+        for place in entry.writes if entry else ():
+            if place < len(inputs):
+                inputs[place].storage.fail_write(failure)
+        return [self._failures.tensor(failure) for _ in range(template.results)]
+
+
+def _check_inputs(defined: Defined, inputs: Sequence[Handle]) -> None:
+    for value, handle in zip(defined.function.inputs, inputs, strict=True):
+        if handle.storage.failure is not None:  # first, since such a tensor's spec may be made up
+            raise StoredError(handle.storage.failure)
+        if handle.spec is not value.spec and layout_of(handle.spec) != layout_of(value.spec):
+            raise errors.SignatureError(
+                "jit: the function takes {expected}, and was given {given}",
+                expected=_described(value.spec),
+                given=_described(handle.spec),
+            )
+
+
+def _described(spec: Tensor) -> str:
+    access = "read-only " if spec.readonly else ""
+    return f"{access}{spec.dtype} {spec.shape} with strides {spec.strides} on {spec.device}"
+
+
+def _wrong_counts(defined: Defined) -> errors.Error:
+    return errors.SignatureError(
+        "jit: the function takes {inputs} tensors and {generators} generators, and gives {results} "
+        "results",
+        inputs=len(defined.function.inputs),
+        generators=defined.function.generators,
+        results=len(defined.function.outputs),
+    )
