@@ -1,7 +1,14 @@
 """The heat equation on a square plate, and conjugate gradients on the same stencil.
 
-Both take the array namespace as an argument, and run the same on `numpy` and on `tensorwire`.
+    python examples/heat.py
+
+The functions run the same on `numpy` and on `tensorwire`, and `main` compiles one with `tw.jit`.
+The server is TENSORWIRE_ADDRESS or else a private one.
 """
+
+import numpy as np
+
+import tensorwire as tw
 
 
 def laplacian(u):
@@ -38,3 +45,19 @@ def steady_state(xp, n, tolerance=1e-8):
         direction *= error / before
         direction += residual
     raise RuntimeError("conjugate gradients did not converge")
+
+
+def main():
+    with tw.connect() as session:
+        compiled = tw.jit(cool)  # `steps` is no array, so it is a constant of the trace
+        plate = hot_plate(tw, 128)
+        before = session.stats().ops
+        for _ in range(2):  # only the first call runs `cool`, to trace it
+            compiled(plate, 100)
+        print(f"200 steps were sent as {session.stats().ops - before} ops")
+        difference = np.abs(np.asarray(plate) - cool(hot_plate(np, 128), 200)).max()
+        print(f"NumPy's plate differs by {difference}")
+
+
+if __name__ == "__main__":
+    main()
