@@ -36,12 +36,12 @@ generate: .venv/.dev .tools/protoc/.ready
 check-generated: .venv/.dev .tools/protoc/.ready
 	$(BIN)/python tools/generate.py --protoc .tools/protoc/bin/python --check
 
-# ARGS chooses rows and rounds: make bench ARGS="gelu chain --rounds 9", or ARGS=--help.
-bench: .venv/.dev
+# ARGS chooses rows and rounds: make bench ARGS="gelu chain --rounds 9", ARGS=jit, or ARGS=--help.
+bench: .venv/.dev .tools/compilers/.ready
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# NPBENCH names a checkout of spcl/npbench. ARGS chooses kernels: ARGS="gemm lu", or ARGS=--help.
-npbench: .venv/.dev
+# NPBENCH names a checkout of spcl/npbench. ARGS chooses kernels: ARGS="gemm lu --jit", or ARGS=--help.
+npbench: .venv/.dev .tools/compilers/.ready
 	$(BIN)/python benchmarks/npbench.py "$(NPBENCH)" $(ARGS)
 
 # Installs nothing: it takes .venv if that has CuPy, and else $(PYTHON). See docs/gpu.md.
@@ -115,6 +115,12 @@ $(BIN)/python:
 .venv/.server .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[$*]'
 	@touch $@
+
+# JAX and Numba, the rivals of tw.jit. They stay out of .venv, since xarray and Dask would use them
+# in the tests. Where they cannot be installed, the benchmarks run without them.
+.tools/compilers/.ready: benchmarks/compilers/requirements.txt | .venv/.dev
+	rm -rf $(@D)
+	-$(INSTALL) --no-deps --target $(@D) -r $< && touch $@
 
 # Stubs from this old generator load on protobuf 4.25 and everything since. It needs a
 # protobuf of its own, and Python 3.12 or older.

@@ -10,6 +10,7 @@ from processes import serving, tensorwire_server
 NUMPY, GRPCIO, RPYC, DASK = "NumPy", "bare grpcio", "RPyC", "Dask"
 TENSORWIRE, UNFUSED, SHARED = "tensorwire", "tensorwire, no fusion", "tensorwire, shared memory"
 FIXED, LATER = "tensorwire, fixed bounds", "tensorwire, later texts"
+JIT = "tensorwire, jit"
 FLIGHT, FLIGHT_BATCHES, FLIGHT_METADATA = "Flight", "Flight, record batches", "Flight, metadata"
 
 _PEERS = {
@@ -26,7 +27,7 @@ class Ours:
     def __init__(self, address):
         self._session = tw.connect(address)
         self.address = address
-        self.close = self._session.close
+        self.close, self.stats = self._session.close, self._session.stats
 
     def make_default(self):
         self._session.__enter__()

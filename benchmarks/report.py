@@ -2,7 +2,8 @@
 
 from statistics import median
 
-from contenders import TENSORWIRE
+from compilers import JAX, NUMBA
+from contenders import JIT, NUMPY, TENSORWIRE
 
 _FROM_SECONDS = {"ms": lambda s: s * 1e3, "us": lambda s: s * 1e6}  # any other unit is a rate
 
@@ -41,6 +42,34 @@ def ratios(results):
             target, met = f"at most {ratio.time}x", median(times) <= ratio.time
         lines.append([title, ratio.rival, found, target, _verdict(met)])
     return _table(["work", "against", "median (range)", "target", "met"], lines)
+
+
+def compiled(results):
+    """The rows of `tw.jit`: each contender's speed against NumPy's, or a dash if it is absent."""
+    every = {"without jit": TENSORWIRE, "`tw.jit`": JIT, "`jax.jit`": JAX, NUMBA: NUMBA}
+    present = {name for _, seconds in results for name in seconds}
+    columns, lines = {head: name for head, name in every.items() if name in present}, []
+    for row, seconds in results:
+        speeds = {
+            name: [numpy / own for numpy, own in zip(seconds[NUMPY], rounds, strict=True)]
+            for name, rounds in seconds.items()
+            if NUMPY in seconds
+        }
+        cells = [_spread(speeds[name], "x") if name in speeds else "-" for name in columns.values()]
+        least = row.ratios[0].speed
+        met = median(speeds[JIT]) >= least if least and JIT in speeds else None
+        lines.append([row.title, *cells, f"at least {least}x" if least else "", _verdict(met)])
+    return _table(["speed against NumPy", *columns, "target", "met"], lines)
+
+
+def costs(measured):
+    """The table for what `compile_cost` measures: two figures, and the second over the first."""
+    lines = []
+    for title, unit, firsts, seconds, most in measured:
+        each = [second / first for first, second in zip(firsts, seconds, strict=True)]
+        cells = _spread(firsts, f" {unit}"), _spread(seconds, f" {unit}"), _spread(each, "x")
+        lines.append([title, *cells, f"at most {most}x", _verdict(median(each) <= most)])
+    return _table(["cost of `tw.jit`", "from", "to", "ratio", "target", "met"], lines)
 
 
 def _verdict(met):

@@ -1,10 +1,14 @@
 """The rows of the table: what is timed, who takes part, and the targets."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+import compilers
+import tensorwire as tw
+from compilers import JAX, NUMBA
 from contenders import (
     DASK,
     FIXED,
@@ -12,6 +16,7 @@ from contenders import (
     FLIGHT_BATCHES,
     FLIGHT_METADATA,
     GRPCIO,
+    JIT,
     LATER,
     NUMPY,
     RPYC,
@@ -19,11 +24,11 @@ from contenders import (
     TENSORWIRE,
     UNFUSED,
 )
+from programs import bodies, gelu, gravity, heat, softmax
 from trials import BULK_MIB, adds, bounded, compute, first_tokens, tokens, transfer
 
 # isort: split
-import heat  # `trials` has put the examples on the path
-from gpt2 import gelu
+import conjugate_gradients  # `programs` has put the examples on the path
 
 
 class Ratio(NamedTuple):
@@ -50,8 +55,57 @@ def _normal(*arrays):
     return lambda rng: [(4 * rng.standard_normal(s, np.float32)).astype(d) for s, d in arrays]
 
 
-def _heat(n, steps):
-    return compute(lambda xp, u: heat.cool(u, steps), lambda _: [heat.hot_plate(np, n - 2)], steps)
+def _heat(n, steps, steps_a_call=None):
+    """On a random plate: a smooth one changes so little that a skipped step would not show."""
+    each = steps_a_call or steps
+
+    def compiled(name):
+        cool = tw.jit(heat.cool) if name == JIT else compilers.load(name).cool
+
+        def calls(u):
+            for _ in range(steps // each):
+                u = cool(u, each)
+            return u
+
+        return calls
+
+    def plate(rng):
+        return [rng.random((n, n))]
+
+    return compute(
+        lambda _, u: heat.cool(u, steps), plate, steps, compiled=compiled, rtol=1e-10, atol=0
+    )
+
+
+def _whole(work, inputs, **tolerances):
+    """`work` as one compiled function. The rivals' modules have theirs under the same name."""
+
+    def compiled(name):
+        if name == JIT:
+            return tw.jit(functools.partial(work, tw))
+        return getattr(compilers.load(name), work.__name__)
+
+    return compute(work, inputs, compiled=compiled, **tolerances)
+
+
+def _solver(n):
+    """A solve is so short that a round has several, and each is waited for."""
+
+    def compiled(name):
+        if name == JIT:
+            return lambda source: conjugate_gradients.solve(source)[0]
+        return compilers.load(name).solve
+
+    def plain(xp, _):  # its source is ones too
+        return heat.steady_state(xp, n)
+
+    ones = np.ones((n, n))
+    return compute(plain, lambda _: [ones], compiled=compiled, calls=10, waits=1, rtol=1e-7, atol=0)
+
+
+def _jit(key, title, unit, trial, speed=None, rivals=(JAX, NUMBA)):
+    names = JIT, TENSORWIRE, NUMPY, *rivals
+    return Row(f"jit-{key}", title, unit, trial, names, (Ratio(NUMPY, speed=speed, ours=JIT),))
 
 
 def _adam(xp, weights, gradient, mean, square):
@@ -61,11 +115,6 @@ def _adam(xp, weights, gradient, mean, square):
     square += 0.001 * gradient * gradient
     weights -= 0.01 * mean / (xp.sqrt(square) + 1e-8)
     return weights
-
-
-def _softmax(xp, x):
-    x = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
-    return x / xp.sum(x, axis=-1, keepdims=True)
 
 
 def _expression(key, title, work, *arrays, moving=False):
@@ -171,7 +220,7 @@ ROWS = [
         _16M,
     ),
     _expression("in-place", "optimizer step in place, 8M", _adam, *[_8M] * 4),
-    _expression("softmax", "softmax, 4096 x 4096", _softmax, _SQUARE),
+    _expression("softmax", "softmax, 4096 x 4096", softmax, _SQUARE),
     _expression("matmul", "matmul, 2048 x 2048", lambda xp, x: x @ x, ((2048, 2048), "float32")),
     _expression("moving", "upload, one op, download, 16M", lambda xp, x: x + 1, _16M, moving=True),
     Row(
@@ -180,6 +229,20 @@ ROWS = [
         "ms",
         compute(lambda xp: heat.steady_state(xp, 32), lambda _: []),
     ),
+    _jit("heat-small", "heat step, 128 x 128", "us", _heat(128, 1000), speed=4),
+    _jit("heat-calls", "heat step, 128 x 128, a call a step", "us", _heat(128, 1000, 1)),
+    _jit(
+        "gravity",
+        "gravity by broadcasting, 2,000 bodies",
+        "ms",
+        _whole(gravity, bodies, rtol=0, atol=1e-12),
+        speed=8,
+    ),
+    _jit("solver", "conjugate gradients, 32 x 32, in a `while_loop`", "ms", _solver(32), speed=2),
+    _jit("gpt2", "distilgpt2, a token", "ms", tokens, speed=0.95, rivals=(JAX,)),
+    _jit("gelu", "GELU, 16M float32", "ms", _whole(gelu, _normal(_16M), atol=1e-5)),
+    _jit("softmax", "softmax, 4096 x 4096", "ms", _whole(softmax, _normal(_SQUARE), atol=0)),
+    _jit("heat", "heat step, 4096 x 4096", "ms", _heat(4096, 3)),
     _delayed(_SMALL_HEAT),
     _delayed(_GPT2),
     _delayed(_CHAIN),

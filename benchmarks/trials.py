@@ -6,18 +6,15 @@ does the work once, checks the result, and yields the seconds that one unit of t
 
 import contextlib
 import functools
-import sys
 from time import perf_counter
 
 import numpy as np
 
+import compilers
 import tensorwire as tw
-from contenders import FIXED, GRPCIO, LATER, NUMPY, Ours
-from processes import HERE
-
-sys.path.append(str(HERE.parent / "examples"))
-
-import gpt2
+from compilers import JAX, NUMBA
+from contenders import FIXED, GRPCIO, JIT, LATER, NUMPY, Ours
+from programs import gpt2
 
 BULK_MIB = 256
 TOKENS = 20
@@ -35,11 +32,25 @@ def _touch_free_memory(size):
     np.ones(size, np.uint8)
 
 
-def compute(work, inputs, units=1, moving=False):
+def _means(name, client):
+    """How a contender gets its own copy of an array, and how it waits for a result."""
+    if client:
+        return client.upload, lambda _: tw.synchronize()
+    if name in (JAX, NUMBA):
+        return compilers.load(name).upload, compilers.load(name).wait
+    return np.copy, lambda _: None
+
+
+def compute(
+    work, inputs, units=1, *, moving=False, compiled=None, calls=1, waits=None, rtol=1e-4, atol=1e-6
+):
     """`work(xp, *arrays)` on arrays that are in place already; or, if `moving`, from and to here.
 
-    Without `moving` the time ends when the result exists on the server. Every round has new copies
-    of the inputs, since the work may write to them.
+    Without `moving` the time ends when the result exists on the server. Every call has new copies
+    of the inputs, since the work may write to them. A round is the mean of `calls` calls.
+
+    `compiled(name)` gives the same work for `JIT`, `JAX` or `NUMBA`, as a function of the arrays.
+    If `waits` is given, it is how many round trips `JIT` must take once it has been traced.
     """
 
     @functools.cache
@@ -47,29 +58,33 @@ def compute(work, inputs, units=1, moving=False):
         hosts = inputs(np.random.default_rng(0))
         return hosts, work(np, *(each.copy() for each in hosts))
 
-    def once(xp):
-        hosts, expected = hosts_and_expected()
-        arrays = [each.copy() if moving or xp is np else tw.asarray(each) for each in hosts]
-        if xp is tw:
-            tw.synchronize()
+    def once(function, name, client, waits=None):
+        (hosts, expected), (upload, wait) = hosts_and_expected(), _means(name, client)
+        xp = _namespace(client)
+        arrays = [each.copy() if moving else upload(each) for each in hosts]
+        wait(arrays)
         _touch_free_memory(6 * expected.nbytes)
-        start = perf_counter()
-        result = work(xp, *(map(xp.asarray, arrays) if moving else arrays))
+        before, start = client and client.stats(), perf_counter()
         if moving:
-            result = np.asarray(result)
-        elif xp is tw:
-            tw.synchronize()
+            result = np.asarray(function(*map(xp.asarray, arrays)))
+        else:
+            result = function(*arrays)
+            wait(result)
         seconds = perf_counter() - start
+        assert waits is None or client.stats().round_trips - before.round_trips == waits
         result = np.asarray(result)
-        assert result.dtype == expected.dtype
+        assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
         if not np.array_equal(result, expected):  # sums may be taken in another order
-            np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-6)
+            np.testing.assert_allclose(result, expected, rtol, atol, equal_nan=False, err_msg=name)
         return seconds / units
 
     def trial(name, client):
+        plain = functools.partial(work, _namespace(client))
+        call = compiled(name) if name in (JIT, JAX, NUMBA) else plain, name, client
         try:
+            yield once(*call)
             while True:
-                yield once(_namespace(client))
+                yield sum(once(*call, waits if name == JIT else None) for _ in range(calls)) / calls
         finally:
             hosts_and_expected.cache_clear()
 
@@ -85,7 +100,11 @@ def _language_model():
 
 def tokens(name, client):
     weights, prompt, expected = _language_model()
-    model = gpt2.Model(_namespace(client), weights)
+    xp = _namespace(client)
+    if name == JAX:
+        model = compilers.load(JAX).LanguageModel(weights)
+    else:
+        model = gpt2.CompiledModel(weights) if name == JIT else gpt2.Model(xp, weights)
     if client:
         tw.synchronize()
     while True:
@@ -93,7 +112,7 @@ def tokens(name, client):
         start = perf_counter()
         generated = list(model.generate(prompt, TOKENS))
         seconds = perf_counter() - start
-        assert generated == expected
+        assert generated == expected, name
         yield seconds / TOKENS
 
 
@@ -110,19 +129,26 @@ def first_tokens(name, client):
 
 
 def bounded(step, shape):
-    """`step(x, i)` for each `i` along the first axis; for `FIXED`, as often for the middle one."""
+    """`step(x, i)` for each `i` along the first axis; for `FIXED`, as often for the middle one.
+
+    Every result is kept and checked, so that none can be skipped as unused.
+    """
 
     def trial(name, client):
         host, count = np.random.default_rng(0).random(shape), shape[0]
         x = _namespace(client).asarray(host)
         bounds = [count // 2] * count if name == FIXED else [*range(count)]
+        expected, (_, wait) = np.stack([step(host, i) for i in bounds]), _means(name, client)
         while True:
+            xp = _namespace(client)
             start = perf_counter()
-            for i in bounds:
-                result = step(x, i)
-            result = np.asarray(result)
+            results = [step(x, i) for i in bounds]
+            wait(results)
             seconds = perf_counter() - start
-            np.testing.assert_allclose(result, step(host, bounds[-1]), rtol=1e-12)
+            parts = [np.asarray(xp.stack(results[i : i + 200])) for i in range(0, count, 200)]
+            np.testing.assert_allclose(np.concatenate(parts), expected, rtol=1e-12)
+            del results
+            wait(None)  # for the frees, which would else run in another contender's time
             yield seconds / count
 
     return trial
