@@ -1,7 +1,8 @@
-"""tensorwire on cuda:0 beside local CuPy, and PyTorch where it is installed.
+"""tensorwire on cuda:0 beside local CuPy and cupy.fuse, and PyTorch and JAX where they have a GPU.
 
-Contenders take turns after a round that warms them up, and every result is checked. The exit code
-is 1 if a target is missed. The language model has distilgpt2's shapes and random weights.
+Contenders take turns after a round that warms them up. The whole result of each one's last round is
+compared with CuPy's, outside the timer. The exit code is 1 if a target is missed. The language
+model has distilgpt2's shapes and random weights.
 """
 
 import argparse
@@ -11,133 +12,132 @@ import statistics
 import sys
 import time
 import types
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+import compilers
+import gpu_work
 import tensorwire as tw
+from compilers import JAX
+from gpu_work import CUPY, FUSE, JIT, OURS, TORCH
 from processes import HERE, serving
 
-sys.path += [str(HERE.parent / "examples"), str(HERE.parent / "tests")]
-import heat
-from gpt2 import Model, gelu
-
 FULL = types.SimpleNamespace(
-    elements=2**28, side=8192, layers=6, width=768, words=50257, tokens=32, repeats=100, rounds=9
+    elements=2**28, side=8192, layers=6, width=768, words=50257, tokens=32, repeats=100, rounds=7
 )
 TINY = types.SimpleNamespace(
-    elements=2**18, side=64, layers=1, width=24, words=50, tokens=3, repeats=2, rounds=1
+    elements=2**18, side=64, layers=1, width=24, words=50, tokens=4, repeats=3, rounds=1
 )
-OURS, CUPY, TORCH = "tensorwire", "CuPy", "PyTorch"
 
 
-def repeated(step, size):
-    """A trial. An element of each result is used, so that fusion cannot skip one as dead."""
-
-    def trial():
-        return float(sum(step().reshape(-1)[-1] for _ in range(size.repeats)))
-
-    return trial
-
-
-def fused_gelu(xp, size):
-    x = xp.full((size.elements,), 0.75, dtype=xp.float32, **on_gpu(xp))
-    return repeated(lambda: gelu(xp, x), size)
+class Contender(NamedTuple):
+    name: str
+    xp: types.ModuleType
+    upload: Callable
+    copy: Callable
+    wait: Callable  # for a list of arrays to be computed
+    compile: Callable = lambda function: function
+    download: Callable = np.asarray
 
 
-def copy(xp, size):
-    x = xp.full((size.elements,), 0.75, dtype=xp.float32)
-    y = xp.empty_like(x)
-    return repeated(lambda: xp.copyto(y, x) or y, size)  # the driver's copy; `x.copy` is slower
+def find_contenders(local):
+    """Each contender by name. In a rehearsal `local` is NumPy, and JAX may use the CPU."""
+    ours = Contender(OURS, tw, tw.asarray, lambda x: x.copy(), lambda _: tw.synchronize())
+    cupy = Contender(CUPY, local, local.asarray, local.copy, lambda _: None)
+    fuse = cupy.compile
+    if local is not np:
+        cupy = cupy._replace(wait=lambda _: local.cuda.Device().synchronize())
+        fuse = local.fuse  # it names its kernel after the function, so give it no lambda
+    cupy = cupy._replace(download=lambda x: x)  # results are compared where CuPy's are
+    found = [ours, ours._replace(name=JIT, compile=tw.jit)]
+    found += [cupy, cupy._replace(name=FUSE, compile=fuse)]
+    if local is not np and importlib.util.find_spec("torch"):
+        import torch
+
+        if torch.cuda.is_available():
+            means = lambda x: torch.asarray(x, device="cuda:0"), torch.clone
+            on_gpu = Contender(TORCH, torch, *means, lambda _: torch.cuda.synchronize())
+            found.append(on_gpu._replace(download=lambda x: x.cpu().numpy()))
+    if JAX in compilers.installed():
+        rival = compilers.load(JAX, gpu=local is not np)
+        if local is np or rival.jax.default_backend() == "gpu":
+            means = rival.upload, rival.jnp.copy, rival.wait, rival.jax.jit
+            found.append(Contender(JAX, rival.jnp, *means))
+    return {each.name: each for each in found}
 
 
-def matmul(xp, size):
-    # Random values, since a GPU runs hotter and slower on those than on constants.
-    block = np.random.default_rng(0).normal(size=(size.side // 8,) * 2).astype("float16")
-    x = xp.tile(xp.asarray(block, **on_gpu(xp)), (8, 8))
-    return repeated(lambda: x @ x, size)
+def check(title, results, local, atol):
+    """Compare on the GPU, since NumPy would take seconds for each gibibyte."""
+    expected = [local.asarray(each) for each in results.pop(CUPY)[1]]
+    for name, (who, arrays) in results.items():
+        for want, got in zip(expected, arrays, strict=True):
+            have = local.asarray(who.download(got))
+            assert (have.dtype, have.shape) == (want.dtype, want.shape), (title, name)
+            error = float(abs(have - want).max())
+            assert error <= atol, f"{title}: {name} differs from CuPy by {error}"  # NaN fails too
 
 
-def softmax(xp, size):
-    """As plain arithmetic, so that every contender has the same program."""
-    x = xp.reshape(xp.linspace(0, 9, size.side**2, dtype=xp.float32), (size.side, size.side))
-
-    def step():
-        powers = xp.exp(x - xp.max(x, axis=-1, keepdims=True))
-        return powers / xp.sum(powers, axis=-1, keepdims=True)
-
-    return repeated(step, size)
-
-
-def heat_steps(side):
-    def work(xp, size):
-        plate = heat.hot_plate(xp, side)
-        return lambda: float(heat.cool(plate.copy(), size.repeats)[side // 2, side // 2])
-
-    return work
-
-
-def op_and_read(xp, size):
-    x = xp.ones(())
-    return lambda: sum(float(x + x) for _ in range(size.repeats))
-
-
-def decode(xp, size):
-    rng, width = np.random.default_rng(0), size.width
-    shapes = {"wte.weight": (size.words, width), "wpe.weight": (1024, width)}
-    parts = {"ln_f": (width,)}
-    for n in range(size.layers):
-        parts |= {f"h.{n}.ln_1": (width,), f"h.{n}.ln_2": (width,)}
-        parts |= {f"h.{n}.attn.c_attn": (width, 3 * width), f"h.{n}.attn.c_proj": (width, width)}
-        parts |= {f"h.{n}.mlp.c_fc": (width, 4 * width), f"h.{n}.mlp.c_proj": (4 * width, width)}
-    for name, shape in parts.items():
-        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
-    weights = {name: rng.standard_normal(shape, "float32") / 50 for name, shape in shapes.items()}
-    model = Model(xp, weights)
-    return lambda: list(model.generate([1, 2, 3, 4, 5], size.tokens))
-
-
-def on_gpu(xp):
-    return {"device": "cuda:0"} if xp.__name__ == "torch" else {}
-
-
-def measure(title, work, contenders, size, count):
+def measure(title, work, contenders, rounds, count, atol):
     """Each contender's median seconds for one of the `count` steps of a trial."""
-    trials = {name: work(xp, size) for name, xp in contenders.items()}
-    seconds, answers = {name: [] for name in trials}, [trial() for trial in trials.values()]
-    for turn in range(size.rounds):
-        for name, trial in list(trials.items())[:: -1 if turn % 2 else 1]:
+    (hosts, build), results = work, {}
+    trials = {who.name: build(who) for who in contenders}
+    uploads = {who.xp: who.upload for who in contenders}
+    inputs = {xp: [upload(host) for host in hosts] for xp, upload in uploads.items()}
+    seconds = {who.name: [] for who in contenders}
+    for turn in range(1 + rounds):
+        for who in contenders[:: -1 if turn % 2 else 1]:
+            results[who.name] = None  # the pools can then reuse its memory
+            arrays = [who.copy(each) for each in inputs[who.xp]]  # the work may write to them
+            who.wait(arrays)
             start = time.perf_counter()
-            answers.append(trial())
-            seconds[name].append((time.perf_counter() - start) / count)
-    for answer in answers:
-        np.testing.assert_allclose(answer, answers[0], rtol=1e-2 * (work is not decode))
+            arrays = trials[who.name](*arrays)
+            if not all(isinstance(each, np.ndarray) for each in arrays):  # or it has waited
+                who.wait(arrays)
+            seconds[who.name] += [(time.perf_counter() - start) / count] * (turn > 0)
+            results[who.name] = who, arrays
+    check(title, results, results[CUPY][0].xp, atol)
     for name, each in seconds.items():
         low, middle, high = (1e3 * pick(each) for pick in (min, statistics.median, max))
-        print(f"| {title} | {name} | {middle:.3f} | {low:.3f} to {high:.3f} |", flush=True)
+        speed = statistics.median(seconds[CUPY]) / statistics.median(each)
+        cells = title, name, f"{middle:.4f}", f"{low:.4f} to {high:.4f}", f"{speed:.2f}x"
+        print(f"| {' | '.join(cells)} |", flush=True)
     return {name: statistics.median(each) for name, each in seconds.items()}
 
 
 def compare(local, size):
     """Each target, with the ratio that was measured and the least that meets it."""
-    both, rivals = {OURS: tw, CUPY: local}, {}
-    if size is FULL and importlib.util.find_spec("torch"):
-        import torch
+    found, side, compiled = find_contenders(local), size.side, (OURS, JIT, CUPY, FUSE, JAX)
 
-        rivals = {TORCH: torch} if torch.cuda.is_available() else {}
-    print("| work | contender | median, ms | range |\n| --- | --- | --- | --- |")
-    fused = measure(f"GELU, {size.elements} float32", fused_gelu, both | rivals, size, size.repeats)
-    copied = measure("a copy of the same", copy, {CUPY: local}, size, size.repeats)
-    product = measure(f"{size.side}^3 float16 matmul", matmul, both | rivals, size, size.repeats)
-    measure(f"softmax, {size.side} x {size.side}", softmax, both, size, size.repeats)
-    for side in size.side // 2, 128:
-        measure(f"heat step, {side} x {side}", heat_steps(side), both, size, size.repeats)
-    measure("one op and a read", op_and_read, both, size, size.repeats)
-    token = measure("a token of the language model", decode, both, size, size.tokens)
+    def row(title, work, names, atol=0, count=size.repeats):
+        contenders = [found[name] for name in names if name in found]
+        return measure(title, work, contenders, size.rounds, count, atol)
+
+    print("| work | contender | median, ms | range | speed against CuPy |")
+    print("| --- | --- | --- | --- | --- |")
+    gelu = row(f"GELU, {size.elements} float32", gpu_work.gelu_steps(size), found, 5e-3)
+    copy = row("a copy of the same", gpu_work.copies(size), [CUPY])
+    product = row(f"{side}^3 float16 matmul", gpu_work.products(size), (OURS, CUPY, TORCH), 0.1)
+    softmax = row(f"softmax, {side} x {side}", gpu_work.softmax_steps(size), compiled, 1e-4)
+    row(
+        f"heat step, {side // 2} x {side // 2}",
+        gpu_work.heat_steps(side // 2, size),
+        compiled,
+        1e-12,
+    )
+    heat = row("heat step, 128 x 128", gpu_work.heat_steps(128, size), compiled, 1e-12)
+    row("one op and a read", gpu_work.ops_and_reads(size), (OURS, CUPY))
+    names = OURS, JIT, CUPY, JAX
+    token = row("a token of the language model", gpu_work.decoding(size), names, count=size.tokens)
     return [
-        ("GELU against local CuPy", fused[CUPY] / fused[OURS], 3),
-        ("GELU against the copy's bandwidth", copied[CUPY] / fused[OURS], 0.8),
+        ("GELU against local CuPy", gelu[CUPY] / gelu[OURS], 3),
+        ("GELU against the copy's bandwidth", copy[CUPY] / gelu[OURS], 0.8),
         ("matmul against local CuPy", product[CUPY] / product[OURS], 1 / 1.03),
         ("decoding against local CuPy", token[CUPY] / token[OURS], 1),
+        ("softmax under tw.jit against local CuPy", softmax[CUPY] / softmax[JIT], 3),
+        ("heat, 128 x 128, under tw.jit against local CuPy", heat[CUPY] / heat[JIT], 3),
+        ("decoding under tw.jit against local CuPy", token[CUPY] / token[JIT], 1.5),
     ]
 
 
@@ -145,7 +145,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--double", action="store_true", help="rehearse, with NumPy as the rival")
     rehearsal = parser.parse_args().double
-    prelude = f"import sys; sys.path += {sys.path[-1:]}; "
+    prelude = f"import sys; sys.path += {[str(HERE.parent / 'tests')]}; "
     prelude += "from support import cupy_double; cupy_double.install(); "
     code = prelude * rehearsal + "from tensorwire_server.__main__ import main; main()"
     with contextlib.ExitStack() as stack:

@@ -24,6 +24,7 @@ NEEDS = {
     "grpc_health": "grpcio-health-checking",
     "grpc_reflection": "grpcio-reflection",
     "grpc_status": "grpcio-status",
+    "llvmlite": "llvmlite",
     "ml_dtypes": "ml_dtypes",
     "numpy": "numpy",
     "prometheus_client": "prometheus-client",
