@@ -4,6 +4,7 @@ import sys
 
 _EXTRA = {
     "grpc_reflection",
+    "llvmlite",
     "prometheus_client",
     "psutil",
     "pythonjsonlogger",

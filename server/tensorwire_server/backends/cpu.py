@@ -16,6 +16,9 @@ from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.wire.chunks import as_bytes
 from tensorwire_server.backends.base import Device, Namespace, NDArray
 
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+"""Those that this process may run on."""
+
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 # NumPy aligns to 16 bytes, so BLAS's wide loads would straddle cache lines.

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Compute, Device
 from tensorwire_server.compiler.codegen import cuda, tiles
+from tensorwire_server.compiler.codegen.frames import Executable
 from tensorwire_server.compiler.codegen.program import Operation, Program, Runner
+from tensorwire_server.compiler.nests.ir import Block, Target, UncompilableError
+
+
+def for_functions(
+    device: Device,
+) -> tuple[Target, Callable[[Block, Callable[[], None]], Executable]]:
+    """What the passes need to know of a device, and what assembles their result for it."""
+    if device.kind != "cpu":
+        raise UncompilableError("this device has no code generator")
+    from tensorwire_server.compiler.codegen import llvm  # which takes time that a start can save
+
+    return llvm.target(device), llvm.Table
 
 
 def supports(operation: Operation, device: Device) -> bool:

@@ -7,7 +7,6 @@ saved is the trip to memory, and the page faults, of every intermediate result.
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,6 +17,7 @@ from tensorwire_api.dtypes import DType, Number
 from tensorwire_api.limits import MIB
 from tensorwire_api.wire.chunks import blocks
 from tensorwire_server.backends.base import Compute, NDArray
+from tensorwire_server.backends.cpu import CORES
 from tensorwire_server.compiler.codegen.program import Program, Runner
 
 # Of the widest value, and of a thread's registers together. Threads hand over the GIL at each call,
@@ -25,8 +25,7 @@ from tensorwire_server.compiler.codegen.program import Program, Runner
 _TILE_BYTES = MIB
 _BUFFER_ITEMS = 1024  # NumPy copies strided rows that are shorter than its buffer, by default 8192
 _TILES_A_TURN = 4  # so that two threads seldom fault on one huge page
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_HELPERS = min(_CORES, 8) - 1  # more would only queue for the GIL
+_HELPERS = min(CORES, 8) - 1  # more would only queue for the GIL
 _pool = ThreadPoolExecutor(max(_HELPERS, 1), "tile")
 
 

@@ -1,0 +1,143 @@
+"""A schedule as a table of int64, which one native loop walks with the GIL released.
+
+Each entry has a kind, the distance to the entry that follows it, and then:
+
+| kind | |
+| --- | --- |
+| a kernel's address | the length of its `axis`, and its words |
+| `_GROUP` | rows, rows a tile, tiles, whether to use threads, the place and the size of a thread's scratch; then an entry for each nest, with the length of one row in place of its axis's |
+| `_BRANCH` | the slot and offset of a bool; if it is true, the entry right behind follows instead |
+| `_JUMP` | the fuel that it takes |
+| `_HOST` | nothing: Python goes on |
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tensorwire_api import dtypes
+from tensorwire_api.dtypes import DType
+from tensorwire_server.backends.base import Device, NDArray
+from tensorwire_server.compiler.codegen.frames import Frame, addresses, index_error
+from tensorwire_server.compiler.codegen.llvm import loader, operations, ufunc_loops
+from tensorwire_server.compiler.codegen.llvm.walker import POOL, THREADS, walk
+from tensorwire_server.compiler.codegen.signatures import (
+    FAILED_CHECK,
+    FAILED_INDEX,
+    FUEL,
+    Kernels,
+    split,
+)
+from tensorwire_server.compiler.nests.ir import (
+    Block,
+    Check,
+    Group,
+    LibraryCall,
+    Nest,
+    Repeat,
+    Target,
+)
+
+_HOST, _JUMP, _BRANCH, _GROUP = range(4)
+# Fuel counts instructions on elements. A tank lasts a few milliseconds.
+_TANK, _LAUNCH, _LIBRARY_CALL = 2**24, 64, 2**15
+_STRAIGHT = 2**28  # between two pauses where there is no loop
+_DTYPES = frozenset(dtypes.REAL) - {*dtypes.HALF}
+
+
+def _generates(name: str, takes: tuple[DType, ...]) -> bool:
+    if not _DTYPES.issuperset(takes) or len({*takes[name == "where" :]}) > 1:
+        return False
+    return operations.is_generated(name, takes[-1]) or ufunc_loops.find(name, takes) is not None
+
+
+def target(device: Device) -> Target:
+    """What the passes need to know."""
+    return Target(device, _DTYPES, _generates, THREADS, tiles=True)
+
+
+def _address(x: NDArray) -> int:
+    return x.ctypes.data  # type: ignore[no-any-return]
+
+
+class Table:
+    """An `Executable` for the CPU."""
+
+    def __init__(self, body: Block, stop: Callable[[], None] = lambda: None) -> None:
+        """`stop` is called before each kernel is compiled, and may raise."""
+        self._words, self._checks = array("q"), list[Check]()
+        self._kernels = Kernels(loader.compiled, stop)
+        self._calls: dict[int, LibraryCall] = {}
+        self._add(body)
+        self._end = self._entry(_HOST)
+        self._start, self.kernels = self._words.buffer_info()[0], len(self._kernels)
+
+    def run(self, frame: Frame) -> Iterator[bool]:
+        """Do one call."""
+        place, words, paused = 0, self._words, True
+        while True:
+            if paused:
+                state = array("q", (0, 0, _TANK, *addresses(frame, _address)))
+            place = walk(self._start, state.buffer_info()[0], place, POOL)
+            if state[FAILED_CHECK]:
+                raise index_error(self._checks[state[FAILED_CHECK] - 1], state[FAILED_INDEX])
+            if place == self._end:
+                return
+            if call := self._calls.get(place):
+                frame.call(call)
+            yield (paused := state[FUEL] < 0)
+            place += words[place + 1]
+
+    def _entry(self, kind: int, *rest: int) -> int:
+        place = len(self._words)
+        self._words.extend((kind, 2 + len(rest), *rest))
+        return place
+
+    def _follow(self, entry: int, place: int | None = None) -> None:
+        self._words[entry + 1] = (len(self._words) if place is None else place) - entry
+
+    def _add(self, block: Block) -> int:
+        """Add a block's entries, and give the most fuel that one pass through them takes."""
+        total = paused = 0
+        for item in block:
+            if type(item) is Nest:
+                total += self._launch(item, 1)
+            elif type(item) is Group:
+                _, rows, tile, threaded, scratch = item
+                sizes = rows, tile, -(-rows // tile), threaded
+                entry = self._entry(_GROUP, *sizes, scratch.place, scratch.end)
+                total += sum(self._launch(nest, rows) for nest in item.nests)
+                self._follow(entry)
+            elif type(item) is LibraryCall:
+                self._calls[self._entry(_HOST)] = item
+                total += _LIBRARY_CALL + item.work
+            else:
+                total += self._region(item)
+            if total > paused + _STRAIGHT:
+                self._entry(_HOST)
+                paused = total
+        return min(total, _TANK + 1)
+
+    def _launch(self, nest: Nest, rows: int) -> int:
+        signature, words = split(nest, self._checks)
+        length = nest.shape[signature.axis] // rows if signature.axis >= 0 else 1
+        self._entry(self._kernels[signature]["kernel"], length, *words)
+        return _LAUNCH + math.prod(nest.shape) * len(nest.code)
+
+    def _region(self, item: Any) -> int:
+        start, (buffer, offset, *_) = len(self._words), item.predicate
+        cost = self._add(item.first) if type(item) is Repeat else 0
+        branch = self._entry(_BRANCH, buffer.slot, buffer.place + offset)
+        if type(item) is Repeat:
+            cost += _LAUNCH + self._add(item.second)
+            self._follow(self._entry(_JUMP, cost), start)
+            self._follow(branch)
+            return cost
+        cost, jump = self._add(item.first), self._entry(_JUMP, 0)
+        self._follow(branch)
+        cost = max(cost, self._add(item.second))
+        self._follow(jump)
+        return cost
