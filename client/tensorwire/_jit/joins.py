@@ -11,7 +11,7 @@ import numpy as np
 from tensorwire._core.array import Array
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
-from tensorwire._jit.numbers import NUMBERS, as_operand, is_weak
+from tensorwire._jit.numbers import NUMBERS, as_operand, is_weak, of_scalar
 from tensorwire._jit.recorder import Recorder
 from tensorwire._jit.traced import Traced, TracedNumber
 from tensorwire._jit.trees import constant_key
@@ -94,9 +94,10 @@ def home(recorder: Recorder) -> Device:
 
 def on_server(recorder: Recorder, leaf: Any) -> Any:
     """A leaf with NumPy's values uploaded. A real array is captured, but given back as it is."""
-    if isinstance(leaf, np.ndarray | np.generic):
-        x: Any = asarray(leaf, device=home(recorder))
-        return TracedNumber(x, weak=False) if isinstance(leaf, np.generic) else x
+    if isinstance(leaf, np.generic):
+        return of_scalar(leaf, home(recorder))
+    if isinstance(leaf, np.ndarray):
+        return asarray(leaf, device=home(recorder))
     if isinstance(leaf, Array):
         recorder.traced(leaf)
     return leaf
@@ -130,7 +131,11 @@ def copy_as(value: Any, spec: Tensor) -> None:
 
 def assign(buffer: Traced, value: Any) -> None:
     """Overwrite a buffer, even one that stands for a number."""
-    (buffer.as_array() if isinstance(buffer, TracedNumber) else buffer)[...] = value
+    if isinstance(buffer, TracedNumber):
+        buffer = buffer.as_array()
+        if isinstance(value, Array) and value.device != buffer.device:  # a number has no device
+            value = value.to_device(buffer.device)
+    buffer[...] = value
 
 
 @contextlib.contextmanager

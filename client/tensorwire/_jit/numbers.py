@@ -9,10 +9,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tensorwire._core.array import Array
 from tensorwire._core.checks import errors_of
+from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
 from tensorwire._jit.traced import TracedNumber
+from tensorwire._session.device import Device
 from tensorwire._session.recording import refusal
 from tensorwire_api import dtypes
 from tensorwire_api.ops import elementwise, indexing, searching
@@ -42,6 +46,23 @@ def as_operand(value: Any) -> Tensor:
 def items_of(value: Any) -> Sequence[Any]:
     """The places in an argument where an array may stand."""
     return value if type(value) in (tuple, list) else (value,)
+
+
+def of_scalar(scalar: np.generic, device: Device) -> TracedNumber:
+    """NumPy's scalars are numbers too, but they promote by their dtypes."""
+    x: Any = asarray(scalar, device=device)
+    return TracedNumber(x, weak=False)
+
+
+def with_scalars_traced(parameters: Sequence[OpParameter], values: Sequence[Any]) -> list[Any]:
+    """The arguments, such that `i + numpy.int64(1)` gives a number as `i + 1` does."""
+    device = next((x.device for x in values if isinstance(x, Array)), None)
+    return [
+        of_scalar(x, device)
+        if device and p.role is Role.OPERAND and isinstance(x, np.generic)
+        else x
+        for p, x in zip(parameters, values, strict=False)
+    ]
 
 
 def record(op: Op, parameters: Sequence[OpParameter], values: Sequence[Any]) -> Any:

@@ -31,7 +31,8 @@ from tensorwire._session.sites import here
 from tensorwire._session.templates import ID_BYTES
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.graph.functions import require_traceable
-from tensorwire_api.ops import creation
+from tensorwire_api.ops import creation, memory
+from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.schema.argtypes import Role
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Form, Rule
@@ -96,6 +97,7 @@ class Recorder:
             with recording.using(self), self.inside(self.body):
                 yield
         finally:
+            self.body.recorder = None  # a cycle, which would keep the captured arrays
             with _starting:
                 recording.RECORDERS[:] = [x for x in recording.RECORDERS if x is not self]
                 Array._quick = not recording.RECORDERS
@@ -179,13 +181,17 @@ class Recorder:
             pass
         else:
             return self._add(op, parameters, values, flat)
-        given = [*zip(parameters, values, strict=False)]
-        plain = [self._with_traced(parameter, value) for parameter, value in given]
+        has_numbers = any(
+            type(x) is TracedNumber for each in values for x in numbers.items_of(each)
+        )
+        if has_numbers and isinstance(op, Elementwise):
+            values = numbers.with_scalars_traced(parameters, values)
+        plain = [self._with_traced(*pair) for pair in zip(parameters, values, strict=False)]
         try:
             flat = _flatten(op, parameters, plain)
         except arguments.UnusualError:
             return call_converted(Array, op, parameters, values)
-        if any(type(x) is TracedNumber for value in values for x in numbers.items_of(value)):
+        if has_numbers:
             return numbers.record(op, parameters, values)
         result = self._add(op, parameters, plain, flat)
         # `x += 1` must leave a real `x` as it is, and not put its stand-in in its place.
@@ -232,7 +238,8 @@ class Recorder:
             words.append(number := self._next_number())
             buffer = 0 if base is None else operands[base]._buffer
             results.append(Traced(region, number, spec, buffer))
-        region.records.append(words)
+        if results:  # `unstack` of an empty axis has none, and so is no node
+            region.records.append(words)
         return results[0] if plan.single else tuple(results)
 
     def _plan(
@@ -246,7 +253,8 @@ class Recorder:
                 if isinstance(value, Device):
                     self._join(value)
             inferred, session = op.infer(named), self.session
-            require_traceable(inferred)
+            if inferred.outputs or op in (memory.release, memory.clear_error):
+                require_traceable(inferred)
             names_one = inferred.target is not None or not inferred.device
             device = session._device(inferred.target) if names_one else inferred.device
             self._join(device)

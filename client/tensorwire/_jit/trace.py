@@ -84,7 +84,7 @@ class Trace:
         def place_of(leaf: Any) -> Any:
             if isinstance(leaf, Generator) and leaf in self._generators:
                 return _Place(len(places) + self._generators.index(leaf))
-            return _Place(places[leaf._id]) if isinstance(leaf, Traced) else leaf
+            return _Place(places[leaf._id]) if isinstance(leaf, Traced) else _constant(leaf)
 
         self._results = trees.mapped(place_of, returned)
         return [*places][len(recorder.inputs) :]
@@ -149,7 +149,7 @@ class Trace:
         if type(results) is _Place and results < len(arrays):
             return arrays[results]
         arrays += generators
-        return trees.mapped(lambda x: arrays[x] if type(x) is _Place else x, results)
+        return trees.mapped(lambda x: arrays[x] if type(x) is _Place else _constant(x), results)
 
     def explain(self, passed: list[Any]) -> str:
         """The server's description of such a call."""
@@ -170,6 +170,11 @@ class Trace:
             else:
                 arrays.append(each)
         return arrays, generators + self._generators[self._passed_generators :]
+
+
+def _constant(leaf: Any) -> Any:
+    """A result that is not traced. Of a NumPy array, each caller gets a copy of its own."""
+    return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
 
 
 def _run(function: Callable[..., Any], values: Sequence[Any], named: Mapping[str, Any]) -> Any:

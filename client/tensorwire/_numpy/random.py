@@ -46,8 +46,6 @@ def _as_word(seed: _Seed) -> int:
         return int(seed)
     try:
         seeds = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
-    except errors.TraceError:
-        raise
     except (TypeError, ValueError) as error:
         kind = errors.SignatureError if isinstance(error, TypeError) else errors.InvalidValueError
         raise kind(

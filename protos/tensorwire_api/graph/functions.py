@@ -14,6 +14,7 @@ from tensorwire_api.errors import TraceError
 from tensorwire_api.graph.nodes import Node, Value
 from tensorwire_api.schema.declare import Call
 from tensorwire_api.schema.forms import Form
+from tensorwire_api.schema.spec import Unsized
 
 Block: TypeAlias = "list[Node | Loop | Branch]"
 
@@ -66,10 +67,13 @@ def nodes_in(block: Block) -> Iterator[Node]:
 
 
 def require_traceable(call: Call) -> None:
-    """Refuse a call that cannot be a node of a function."""
-    if call.op.waits or not call.outputs:
+    """Refuse a call that cannot be a node of a function.
+
+    An op that waits only so that it can fail at the call, as `solve` does, can be one.
+    """
+    if not call.outputs:
         raise TraceError("{op}: cannot be part of a function; call it outside", op=call.op.name)
-    if call.waits:
+    if any(isinstance(result, Unsized) for result in call.results):
         raise TraceError(
             "{op}: the shape of its result depends on the data, so it cannot be traced; "
             "keep the shape fixed with tw.where, or call it outside the function",

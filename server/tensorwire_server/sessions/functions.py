@@ -30,8 +30,8 @@ from tensorwire_server.sessions.records import ParsedTemplate
 class _Entry:
     """What a function's id stands for: `unfinished` at first, and then `defined` or `error`."""
 
-    writes: tuple[int, ...]
-    """The inputs that the client says it writes. They matter only if it is refused."""
+    writes: int
+    """A bit for each input that the client says it writes. They matter only if it is refused."""
     unfinished: Definition | None = None
     defined: Defined | None = None
     holes: list[int] | None = None
@@ -59,9 +59,10 @@ class Functions:
         """Take a part of a function. This raises only if the part breaks the protocol."""
         limits.BATCH_WORDS.check(len(part.code))
         limits.FUNCTION_INPUTS.check(len(part.writes))
+        limits.FUNCTION_INPUTS.check(max(part.writes, default=0))
         if (entry := self._entries.get(part.id)) is None:
             limits.FUNCTIONS.check(len(self._entries) + 1)
-            entry = self._entries[part.id] = _Entry(tuple(part.writes))
+            entry = self._entries[part.id] = _Entry(sum(1 << n for n in set(part.writes)))
             entry.unfinished = Definition(self._engine, planner, partial(self._charge, entry))
         if entry.complete:
             raise errors.AlreadyExistsError("function {id} has had its last part", id=part.id)
@@ -145,9 +146,9 @@ class Functions:
             error = _wrong_counts(entry.defined)
         failure = self._failures.new(error, site)
         inputs = [each for each in operands if type(each) is Handle]
-        for place in entry.writes if entry else ():
-            if place < len(inputs):
-                inputs[place].storage.fail_write(failure)
+        for place, handle in enumerate(inputs):
+            if entry is not None and entry.writes >> place & 1:
+                handle.storage.fail_write(failure)
         return [self._failures.tensor(failure) for _ in range(template.results)]
 
 
