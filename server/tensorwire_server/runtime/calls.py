@@ -170,7 +170,7 @@ def _advance_claimed(
         for slot, each in enumerate(inputs, 1):
             frame.arrays[slot] = buffers.get(each.storage, each.storage.buffers[device])
         try:
-            return lock.outside(compiled.advance, pauses, pacing.require_open)
+            return bool(lock.outside(compiled.advance, pauses, pacing.require_open))
         finally:
             writing.close()  # as after a success, since whatever has been written is there to stay
 

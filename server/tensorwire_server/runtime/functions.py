@@ -7,12 +7,13 @@ that the function may write is marked, since nobody can tell how far the writes 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tensorwire_api.graph import Node
 from tensorwire_api.graph.functions import Function
 from tensorwire_api.schema.forms import Form
+from tensorwire_server.compiler.functions import CompiledFunction
 from tensorwire_server.memory.storage import FailedView, Handle
 from tensorwire_server.runtime.failures import Failures
 from tensorwire_server.runtime.plans import Plan
@@ -29,6 +30,8 @@ class Defined:
     """The places of the inputs that some node writes."""
     schedule: Any = None
     """The reference evaluator's own, which it makes at the first call."""
+    variants: dict[Any, CompiledFunction | str] = field(default_factory=dict)
+    """By the way in which its arguments overlap: the compiled form, or why there is none."""
 
 
 def fail_call(

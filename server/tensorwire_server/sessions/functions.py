@@ -6,7 +6,7 @@ result does, and every call of it fails with that. The caller holds the server's
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire.functions import call_holes
 from tensorwire_server.memory.storage import Failure, Handle, StoredError
+from tensorwire_server.runtime.calls import Pacing, call_compiled, compiled_for
 from tensorwire_server.runtime.evaluate_function import evaluate_function
 from tensorwire_server.runtime.failures import Failures
 from tensorwire_server.runtime.functions import Defined, fail_call
@@ -46,9 +47,8 @@ class _Entry:
 class Functions:
     """The functions of one session, by id."""
 
-    def __init__(self, failures: Failures, checkpoint: Callable[[], None]) -> None:
-        """`checkpoint` lets others have the lock. It raises `SessionLostError` after a close."""
-        self._failures, self._checkpoint = failures, checkpoint
+    def __init__(self, failures: Failures, pacing: Pacing) -> None:
+        self._failures, self._pacing = failures, pacing
         self._engine, self._account = failures.engine, failures.account
         self._entries: dict[int, _Entry] = {}
 
@@ -85,7 +85,7 @@ class Functions:
         self, template: ParsedTemplate, site: int, operands: Sequence[Any], room: int
     ) -> list[Handle]:
         """The results of a call's record, given `room` for tensors. They hold any error."""
-        failures, checkpoint = self._failures, self._checkpoint
+        failures, pacing = self._failures, self._pacing
         entry = self._entries.get(operands[0]) if operands else None
         defined = entry.defined if entry and entry.holes == template.holes else None
         if defined is None or len(defined.function.outputs) != template.results:
@@ -101,7 +101,10 @@ class Functions:
         except (errors.Error, StoredError) as exception:
             return fail_call(defined, inputs, failures, exception, site=site)
         generators = [*zip(numbers[::2], numbers[1::2], strict=True)] if numbers else []
-        return evaluate_function(defined, inputs, generators, failures, checkpoint)
+        results = call_compiled(defined, inputs, generators, failures, site, pacing)
+        if results is None:
+            results = evaluate_function(defined, inputs, generators, failures, pacing.checkpoint)
+        return results
 
     def explain(self, id_: int, inputs: Sequence[Handle]) -> str:
         """What a call of the function with these inputs would do, as text."""
@@ -113,7 +116,9 @@ class Functions:
         if len(inputs) != len(defined.function.inputs):
             raise _wrong_counts(defined)
         _check_inputs(defined, inputs)
-        return show_function(defined.function)
+        compiled = compiled_for(defined, inputs, self._failures, self._pacing)
+        how = f"not compiled: {compiled}" if isinstance(compiled, str) else compiled.explain()
+        return f"{show_function(defined.function)}\n\n{how}"
 
     def free(self, id_: int) -> None:
         """Forget a function."""
@@ -125,7 +130,7 @@ class Functions:
             self._release(self._entries.popitem()[1])
 
     def _charge(self, entry: _Entry, nodes: int) -> None:
-        self._checkpoint()
+        self._pacing.checkpoint()
         limits.FUNCTION_NODES.check(entry.nodes + nodes, "use fori_loop in place of a Python loop")
         limits.IDENTITY_NODES.check(self._account.nodes + nodes)
         entry.nodes += nodes

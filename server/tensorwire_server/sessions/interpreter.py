@@ -19,6 +19,7 @@ from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import templates
 from tensorwire_server.compiler import fuse
 from tensorwire_server.memory.storage import Handle, Snapshot
+from tensorwire_server.runtime.calls import Pacing
 from tensorwire_server.runtime.failures import Failures
 from tensorwire_server.sessions.collect import Scene
 from tensorwire_server.sessions.functions import Functions
@@ -33,7 +34,7 @@ _TURN_SECONDS = 0.001
 class Interpreter:
     """One session's tensors, templates and plans. The caller holds the server's lock."""
 
-    def __init__(self, failures: Failures) -> None:
+    def __init__(self, failures: Failures, require_open: Callable[[], None]) -> None:
         self.tensors: dict[int, Handle] = {}
         self.snapshots: dict[int, Snapshot] = {}
         self.failures = failures
@@ -41,7 +42,7 @@ class Interpreter:
         """If set, called before the next op. It may wait, or raise to abandon the batch."""
         self.ops = 0
         """How many ops the finished batches held."""
-        self.functions = Functions(failures, self._checkpoint)
+        self.functions = Functions(failures, Pacing(self._checkpoint, require_open))
         self._turn_ends = 0.0
         self._engine, self._account = failures.engine, failures.account
         self._templates: dict[int, ParsedTemplate] = {}

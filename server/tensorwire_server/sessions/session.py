@@ -44,7 +44,8 @@ class Session:
         self.on_close: set[Callable[[Session], None]] = set()
         """Called with the lock held."""
         self._engine, self._observer = engine, observer
-        self._state = Interpreter(Failures(engine, identity.account, self.id, observer.failed))
+        failures = Failures(engine, identity.account, self.id, observer.failed)
+        self._state = Interpreter(failures, self._require_open)
         self._requests = Requests(engine, identity, self._state, self.id)
         self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
         self.running = self.closed = False
