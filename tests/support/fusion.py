@@ -46,7 +46,7 @@ HASTY = """
 import logging, types
 from tensorwire_server.compiler import fuse
 from tensorwire_server.sessions import loops, session, traces
-loops.FIRST_LOOK, loops.LEAST_OPS["cpu"], traces.FUSED_AFTER = 2, 4, 2
+loops.FIRST_LOOK, loops.LEAST_OPS["cpu"], traces.FUSED_AFTER["cuda"] = 2, 4, 2
 loops._LONG, loops._ENOUGH_OPS = 12, 24
 at_once = lambda target, **_: types.SimpleNamespace(start=target)
 traces.threading = types.SimpleNamespace(Thread=at_once)
@@ -65,6 +65,34 @@ def close(self, close=session.Session.close):
     close(self)
 traces.Trace.apply, fuse.fuse, session.Session.close = apply, fused, close
 """
+# Native code is compiled in line, and a closing session logs how often it was launched.
+NATIVE = """
+import logging, types
+from tensorwire_server.compiler.codegen import native
+from tensorwire_server.compiler.codegen.llvm.table import Table
+from tensorwire_server.sessions import session, traces
+native._later = lambda function, *arguments: function(*arguments)
+at_once = lambda target, **_: types.SimpleNamespace(start=target)
+traces.threading = types.SimpleNamespace(Thread=at_once)
+launches = []
+Table.launch = lambda *given, launch=Table.launch: launches.append(1) or launch(*given)
+def close(self, close=session.Session.close):
+    logging.warning("native launches %s", len(launches))
+    launches.clear()
+    close(self)
+session.Session.close = close
+"""
+# After `NATIVE`: every group that can be is compiled, however small or rare.
+EAGERLY = """
+from tensorwire_server.compiler import codegen
+native.WORTH_COMPILING, traces.FUSED_AFTER["cpu"], codegen._LAUNCH = 0, 2, 1
+"""
+
+
+def native_launches(server):
+    """Those of the last session."""
+    assert "Traceback" not in server.log
+    return int(re.findall(r"native launches (\d+)", server.log)[-1])
 
 
 def observed(server):

@@ -22,11 +22,11 @@ __all__ = ["Compiled", "Kernel", "compile_graph"]
 def compile_graph(
     graph: Graph, kernels: Mapping[Form, Kernel], device: Device, *, fuse_small: bool = False
 ) -> Compiled:
-    """With `fuse_small`, ops of any size are fused, and their GPU kernels are compiled now."""
+    """With `fuse_small`, small ops are fused too where it pays, and their kernels compiled now."""
     selected = steps.select(graph, check(graph), kernels)
     last_uses, ceiling = buffers.last_uses(graph), buffers.peak_singly(graph, selected)
     aliases = {}
-    if device.kind == "cpu" and not any(map(fuse.is_large, selected)):
+    if device.kind == "cpu" and not (fuse_small or any(map(fuse.is_large, selected))):
         flat, windows = flatten(graph, selected)
         last_uses |= {window.buffer: last_uses[result] for result, window in windows.items()}
         if windows and not buffers.first_over(buffers.assign(graph, flat, last_uses), ceiling):

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tensorwire_api import dtypes
 from tensorwire_api.graph import Parameter, Value
 from tensorwire_api.schema.layout import broadcast_view
 from tensorwire_server.backends.base import Device
@@ -65,6 +66,14 @@ def is_large(step: Step) -> bool:
     return step.fusible is not None and step.fusible.output.spec.size >= LEAST_SIZE
 
 
+def _suits_small(step: Fusible, device: Device) -> bool:
+    numbers = (
+        x.example if type(x) is Parameter else x for x in step.inputs if type(x) is not Value
+    )
+    kinds = [x.spec.dtype for x in _values(step)] + [dtypes.DEFAULTS[type(x)] for x in numbers]
+    return all(codegen.supports_small(each, kinds, device) for each in step.operations)
+
+
 def fuse(
     steps: Sequence[Step],
     last_uses: LastUses,
@@ -80,7 +89,7 @@ def fuse(
     found: list[Step] = []
     group, waiting = _FusionGroup(), list[Step]()
     for step in steps:
-        if step.fusible and (small or is_large(step)):
+        if step.fusible and (is_large(step) or (small and _suits_small(step.fusible, device))):
             if group.members:
                 passed = range(group.members[-1].nodes.stop, step.nodes.stop)
                 if any(number in cuts for number in passed) or not group.accepts(step.fusible):
@@ -104,13 +113,17 @@ def _steps_of(group: _FusionGroup, last_uses: LastUses, device: Device) -> Itera
     for step in group.hoisted:  # if one fails, none of the group's nodes has been done
         yield step._replace(nodes=nodes[:0])
     parts = [step.fusible for step in group.members if step.fusible]
+    large = is_large(group.members[0])
+    if not (large or codegen.pays(len(parts), parts[0].output.spec.size, device)):
+        yield from group.members
+        return
     stored = [*{x.output: None for x in parts if last_uses[x.output.buffer] >= nodes.stop}]
     if not stored:
         return
     program, arrays, scalars = _compose(parts, stored)
     shape = stored[0].spec.shape
     arrays = [x if x.spec.shape == shape else x.view(broadcast_view(x.spec, shape)) for x in arrays]
-    layouts = None if is_large(group.members[0]) else [x.spec for x in (*arrays, *stored)]
+    layouts = None if large else [x.spec for x in (*arrays, *stored)]
     yield Step(
         nodes,
         codegen.kernel(program, device, layouts),

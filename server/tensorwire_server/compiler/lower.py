@@ -62,7 +62,7 @@ class Compiled:
     ) -> None:
         """`aliases` has the values that a pass has laid out in another way."""
         self.graph, self.device, self._last_uses, self.aliases = graph, device, last_uses, aliases
-        self.buffers, self.outputs = graph.buffers, graph.outputs
+        self.buffers, self.outputs, self.kernels = graph.buffers, graph.outputs, len(schedule)
         self.written = {node.written.buffer for node in graph.nodes if node.written}
         self._cells: Cells = [None, 0]
         self._arrays: dict[Any, int] = {x: self._cell() for x in (*self.buffers, *graph.parameters)}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from tensorwire_api.graph import Graph, Node, Value
@@ -97,6 +98,20 @@ def select(graph: Graph, calls: Sequence[Call], kernels: Mapping[Form, Kernel]) 
     return [step for step in found if step is not None]
 
 
+def _squaring(step: Fusible) -> Fusible:
+    """`x ** 2` as a square, which every code generator has."""
+    (first, *rest), (x, *exponent) = step.operations, step.inputs
+    is_square = first.name == "pow" and type(exponent[0]) is int and exponent[0] == 2
+    if not (is_square and type(x) is Value and x.spec.dtype.kind == "f"):
+        return step
+    square = Operation("square", first.takes[:1], first.gives, partial(_squared, first.function))
+    return Fusible((square, *rest), [x], step.output)
+
+
+def _squared(power: Compute, x: Any, *, out: Any) -> None:
+    power(x, 2, out=out)
+
+
 def _step(nodes: range, node: Node, call: Call, kernel: Kernel, places: _Places) -> Step | None:
     assert kernel.function is not None
     operands = [places(each) for each in node.operands]
@@ -116,7 +131,9 @@ def _step(nodes: range, node: Node, call: Call, kernel: Kernel, places: _Places)
         scratch += output.spec.nbytes  # the kernel copies that operand first
     fusible, recipe = None, kernel.recipe
     if recipe and not (overlaps or resizes) and suits_layouts(recipe, [x.spec for x in values]):
-        fusible = Fusible(recipe.operations, [operands[n] for n in recipe.inputs], output)
+        fusible = _squaring(
+            Fusible(recipe.operations, [operands[n] for n in recipe.inputs], output)
+        )
     new, reuse = [] if written else [output], Reuse.NONE
     if kernel.style is Style.FILLS and new:
         operands.append(output)

@@ -24,8 +24,8 @@ from tensorwire_server.sessions.collect import Collected, Scene
 
 log = logging.getLogger(__name__)
 
-FUSED_AFTER = 4
-"""Runs, after which a GPU's trace has its small ops fused too, by a thread in the background."""
+FUSED_AFTER = {"cpu": 16, "cuda": 4}
+"""Runs, after which a trace has its small ops fused too, by a thread in the background."""
 _compiling = threading.Lock()
 
 
@@ -105,7 +105,7 @@ class Trace:
         device = records[0].plan.device
         self._compile = partial(compile_graph, graph, collected.kernels, device)
         self._compiled = self._compile()
-        self._runs_unfused = FUSED_AFTER if device.kind == "cuda" else None
+        self._runs_unfused: int | None = FUSED_AFTER[device.kind]
 
     def apply(self, scene: Scene, code: list[int], start: int) -> bool:
         """Do what the records at `start` say. If this is false, no tensor has changed."""
@@ -159,7 +159,9 @@ class Trace:
 
     def _fuse(self) -> None:
         try:
-            self._compiled = self._compile(fuse_small=True)
+            fused = self._compile(fuse_small=True)
+            if fused.kernels < self._compiled.kernels:  # or else it has only lost `flatten`
+                self._compiled = fused
         except Exception:
             log.exception("a trace stays unfused")
         finally:

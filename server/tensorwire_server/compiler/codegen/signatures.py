@@ -1,7 +1,7 @@
 """What a generated kernel is keyed on, and the words that it takes when it is launched.
 
 Sizes, strides, offsets and constants are all words, so that one kernel serves every step of a loop.
-A kernel also gets its call's *frame*, an array of int64 that has the status and each slot's address.
+A kernel also gets its call's *frame*, an array of int64 with a status and each slot's address.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from tensorwire_server.compiler.nests.ir import ARENA, Check, Instruction, Nest,
 MOST_INSTRUCTIONS = 50_000
 """In the distinct kernels of one function, by `weight`. This bounds the time that compiling takes."""
 
-#: Places in a frame. The first index that is out of range leaves its check's number and itself.
+#: Places in a frame. The first index out of range leaves its check's number, and itself.
 FAILED_CHECK, FAILED_INDEX, FUEL, SLOTS = range(4)
 
 #: Where an operand lies: in a slot; in a thread's part of the arena; or nowhere, being a number.

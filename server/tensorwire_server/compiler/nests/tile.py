@@ -39,19 +39,19 @@ def tile(body: Block, threads: int) -> Block:
 def _grouped(block: Block, users: Counter[Buffer], threads: int) -> Block:
     found: Block = []
     nests: list[Nest] = []
-    for item in (*block, None):
+    for item in block:
         divisible = type(item) is Nest and item.shape and item.axis >= 0
-        if nests and not (divisible and len(nests) < _MOST_NESTS and _can_join(nests, item)):  # type: ignore[arg-type]
+        if nests and not (divisible and len(nests) < _MOST_NESTS and _can_join(nests, item)):
             found.append(_group(nests, users, threads))
             nests = []
-        if divisible and (nests or math.prod(item.shape) >= _LARGE):  # type: ignore[union-attr]
-            nests.append(item)  # type: ignore[arg-type]
+        if divisible and (nests or math.prod(item.shape) >= _LARGE):
+            nests.append(item)
         elif type(item) in REGIONS:
-            inner = (_grouped(each, users, threads) for each in item[1:])  # type: ignore[index]
-            found.append(type(item)(item.predicate, *inner))  # type: ignore[union-attr, misc]
-        elif item is not None:
+            first, second = (_grouped(each, users, threads) for each in item[1:])
+            found.append(type(item)(item.predicate, first, second))
+        else:
             found.append(item)
-    return found
+    return [*found, _group(nests, users, threads)] if nests else found
 
 
 def _rows(nests: list[Nest]) -> int:

@@ -25,9 +25,6 @@ _linker = binding.create_lljit_compiler()
 _names = itertools.count()
 _kernels: Cache[Signature, Any] = Cache(CACHED_INSTRUCTIONS)
 
-VECTOR_BYTES = 32
-"""One AVX register, or two of SSE or NEON. Wider ones slow many processors' clocks."""
-
 
 def load(source: str, *names: str) -> Any:
     """The addresses of these functions, by name. The code stays loaded while this is held."""
@@ -53,6 +50,6 @@ def _pass_builder() -> Any:
 def compiled(signature: Signature) -> Any:
     """The library that has a signature's `kernel`."""
     if (found := _kernels.get(signature)) is None:
-        found = load(kernel.source(signature, VECTOR_BYTES), "kernel")
+        found = load(kernel.source(signature), "kernel")
         _kernels.add(signature, found, weight(signature))
     return found

@@ -7,11 +7,15 @@ division by zero, `INT_MIN // -1`, wide shifts, and casts from float to integer.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_server.compiler.codegen.llvm.text import Text, literal, scalar_type, vector
+
+T = TypeVar("T")
+DTYPES = frozenset(dtypes.REAL) - {*dtypes.HALF}
 
 # By op, and then by the kinds of operand that they serve.
 _INSTRUCTIONS = {
@@ -79,7 +83,9 @@ class Lanes:
             return self(instruction, *operands)
         if intrinsic := _find(_INTRINSICS, name, kind):
             return self.intrinsic(intrinsic, *operands)
-        return _find(COMPOSED, name, kind)(self, *operands)  # type: ignore[no-any-return]
+        composed = _find(COMPOSED, name, kind)
+        assert composed is not None, name
+        return composed(self, *operands)
 
     def cast(self, a: str, target: DType) -> str:
         """`astype`."""
@@ -97,7 +103,7 @@ class Lanes:
         return self.convert({"f": "fpext", "i": "sext"}.get(source.kind, "zext"), a, target)
 
 
-def _find(table: dict[str, dict[str, object]] | dict, name: str, kind: str):  # type: ignore[no-untyped-def, type-arg]
+def _find(table: Mapping[str, Mapping[str, T]], name: str, kind: str) -> T | None:
     return next((x for kinds, x in table.get(name, {}).items() if kind in kinds), None)
 
 

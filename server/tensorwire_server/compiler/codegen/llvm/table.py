@@ -2,32 +2,31 @@
 
 Each entry has a kind, the distance to the entry that follows it, and then:
 
-| kind | |
-| --- | --- |
-| a kernel's address | the length of its `axis`, and its words |
-| `_GROUP` | rows, rows a tile, tiles, whether to use threads, the place and the size of a thread's scratch; then an entry for each nest, with the length of one row in place of its axis's |
-| `_BRANCH` | the slot and offset of a bool; if it is true, the entry right behind follows instead |
-| `_JUMP` | the fuel that it takes |
-| `_HOST` | nothing: Python goes on |
+- A kernel's address: the length of the nest's `axis`, and its words.
+- `_GROUP`: rows; rows a tile; tiles; whether to use threads; the place and the size of a thread's
+  scratch. Then comes an entry for each nest, with the length of one row in place of its axis's.
+- `_BRANCH`: the slot and offset of a bool. If that is true, the entry right behind follows instead.
+- `_JUMP`: the fuel that it takes.
+- `_HOST`: nothing, and Python goes on.
 """
 
 from __future__ import annotations
 
+import ctypes
 import math
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tensorwire_api import dtypes
-from tensorwire_api.dtypes import DType
-from tensorwire_server.backends.base import Device, NDArray
+from tensorwire_server.backends.base import NDArray
 from tensorwire_server.compiler.codegen.frames import Frame, addresses, index_error
-from tensorwire_server.compiler.codegen.llvm import loader, operations, ufunc_loops
-from tensorwire_server.compiler.codegen.llvm.walker import POOL, THREADS, walk
+from tensorwire_server.compiler.codegen.llvm import loader
+from tensorwire_server.compiler.codegen.llvm.walker import POOL, walk
 from tensorwire_server.compiler.codegen.signatures import (
     FAILED_CHECK,
     FAILED_INDEX,
     FUEL,
+    SLOTS,
     Kernels,
     split,
 )
@@ -38,36 +37,25 @@ from tensorwire_server.compiler.nests.ir import (
     LibraryCall,
     Nest,
     Repeat,
-    Target,
 )
 
 _HOST, _JUMP, _BRANCH, _GROUP = range(4)
 # Fuel counts instructions on elements. A tank lasts a few milliseconds.
 _TANK, _LAUNCH, _LIBRARY_CALL = 2**24, 64, 2**15
 _STRAIGHT = 2**28  # between two pauses where there is no loop
-_DTYPES = frozenset(dtypes.REAL) - {*dtypes.HALF}
-
-
-def _generates(name: str, takes: tuple[DType, ...]) -> bool:
-    if not _DTYPES.issuperset(takes) or len({*takes[name == "where" :]}) > 1:
-        return False
-    return operations.is_generated(name, takes[-1]) or ufunc_loops.find(name, takes) is not None
-
-
-def target(device: Device) -> Target:
-    """What the passes need to know."""
-    return Target(device, _DTYPES, _generates, THREADS, tiles=True)
+_pointer_at = ctypes.c_size_t.from_address
+_DATA = object.__basicsize__  # in NumPy's C API, an array's first field is its data's address
 
 
 def _address(x: NDArray) -> int:
-    return x.ctypes.data  # type: ignore[no-any-return]
+    """`x.ctypes.data`, in an eighth of the time."""
+    return _pointer_at(id(x) + _DATA).value
 
 
 class Table:
     """An `Executable` for the CPU."""
 
-    def __init__(self, body: Block, stop: Callable[[], None] = lambda: None) -> None:
-        """`stop` is called before each kernel is compiled, and may raise."""
+    def __init__(self, body: Block, stop: Callable[[], None]) -> None:
         self._words, self._checks = array("q"), list[Check]()
         self._kernels = Kernels(loader.compiled, stop)
         self._calls: dict[int, LibraryCall] = {}
@@ -90,6 +78,14 @@ class Table:
                 frame.call(call)
             yield (paused := state[FUEL] < 0)
             place += words[place + 1]
+
+    def launch(self, arrays: Sequence[NDArray], scalars: bytes) -> None:
+        """Run a table that cannot fail or loop, on a slot for each array and one for `scalars`."""
+        state = array("q", (0, 0, 0, 0, *map(_address, arrays), 0))
+        state.frombytes(scalars)
+        frame, last = state.buffer_info()[0], SLOTS + 1 + len(arrays)
+        state[last] = frame + 8 * (last + 1)
+        walk(self._start, frame, 0, POOL)
 
     def _entry(self, kind: int, *rest: int) -> int:
         place = len(self._words)

@@ -10,13 +10,11 @@ import threading
 from ctypes import c_int64, c_void_p
 from importlib import resources
 
-from tensorwire_server.backends.cpu import CORES
-from tensorwire_server.compiler.codegen.llvm import loader
+from tensorwire_server.compiler.codegen.llvm import THREADS, loader
 
-THREADS = min(CORES, 16)
 _FIRST_THREAD, _THREAD_WORDS = 32, 16
 
-_code = loader.load(resources.read_text(__package__, "walker.ll"), "walk", "help")
+_code = loader.load((resources.files(__package__) / "walker.ll").read_text(), "walk", "help")
 _api = ctypes.pythonapi
 
 
@@ -32,7 +30,7 @@ def _start_pool() -> int:
     address: int = allocate(("PyMem_RawCalloc", _api))(words, 8)  # never freed, like the code
     pool = (c_int64 * words).from_address(address)
     functions = _api.PyThread_release_lock, _api.PyThread_acquire_lock_timed
-    pool[5:9] = THREADS, *(ctypes.cast(x, c_void_p).value for x in functions), _held_lock()
+    pool[5:9] = [THREADS, *(ctypes.cast(x, c_void_p).value or 0 for x in functions), _held_lock()]
     help_ = ctypes.CFUNCTYPE(None, c_void_p, c_int64)(_code["help"])
     for number in range(1, THREADS):
         pool[_FIRST_THREAD + _THREAD_WORDS * number + 3] = _held_lock()
@@ -42,4 +40,4 @@ def _start_pool() -> int:
 
 POOL = _start_pool()
 walk = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_int64, c_void_p)(_code["walk"])
-"""Takes the addresses of a table and a frame, a place in the table, and `POOL`. Releases the GIL."""
+"""Takes the addresses of a table and a frame, a place in the table, and `POOL`; frees the GIL."""
