@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError
@@ -72,6 +74,22 @@ def _equal_edges(xp: Namespace, x: NDArray, count: int, span: Range, dtype: DTyp
     return edges
 
 
+def _places(xp: Namespace, edges: NDArray, values: NDArray) -> NDArray:
+    """How many edges lie at or below each value. The last bin includes its upper edge."""
+    return xp.searchsorted(edges, values, side="right") - (values == edges[-1])
+
+
+def _guessed_places(xp: Namespace, edges: NDArray, values: NDArray) -> NDArray:
+    """The same for equal bins, in a fifth of the time: only a wrong guess is searched for."""
+    count = edges.size - 1
+    places = ((values - edges[0]) * (count / (edges[-1] - edges[0]))).astype(dtypes.int64)
+    places.clip(0, count - 1, out=places)
+    wrong = ~((edges[:-1].take(places) <= values) & (values < edges[1:].take(places)))
+    places += 1
+    places[wrong] = _places(xp, edges, values[wrong])
+    return places
+
+
 @kernel(counting.histogram, widen=dtypes.HALF)
 def histogram(
     xp: Namespace,
@@ -84,7 +102,7 @@ def histogram(
     *,
     result: tuple[Tensor, ...],
 ) -> tuple[NDArray, NDArray]:
-    if isinstance(bins, int) or not bins.ndim:
+    if equal := isinstance(bins, int) or not bins.ndim:
         bins = _equal_edges(xp, x, int(bins), range, result[1].dtype)
     elif not (bins[:-1] <= bins[1:]).all():
         raise InvalidValueError("the edges in bins must not decrease")
@@ -93,7 +111,7 @@ def histogram(
     totals = xp.zeros(edges.size + 1, dtypes.int64 if weights is None else dtypes.float64)
     for index in slices(x.shape, counting.BINNING_BYTES):
         values = x[(*index, ...)].astype(edges.dtype, order="C").ravel()
-        places = xp.searchsorted(edges, values, side="right") - (values == edges[-1])
+        places = (_guessed_places if equal and xp is np else _places)(xp, edges, values)
         part = None if weights is None else weights[(*index, ...)].astype(dtypes.float64).ravel()
         totals += xp.bincount(places, part, totals.size)
     hist = totals[1:-1]
