@@ -1,4 +1,4 @@
-"""`make gpu-check`: doctor, the op and memory tests, and the benchmarks, on a real GPU.
+"""`make gpu-check`: doctor, the op, memory and jit tests, and the benchmarks, on a real GPU.
 
 It installs nothing and needs no network. The parts before the benchmarks run side by side, since
 their time goes to compiling kernels on the CPU.
@@ -49,6 +49,7 @@ TESTS = [
     "tests/server/kernels/test_ops.py",
     "tests/server/memory/test_memory.py",
 ]
+JIT_TESTS = "tests/server/compiler/test_cuda_functions.py"  # the slow ones too
 MODEL_TEST = "tests/server/memory/test_memory_model.py"  # which needs Hypothesis
 CHECK_SECONDS, BENCHMARK_SECONDS = 340, 120  # the first includes looking for a GPU
 MOST_SHARDS = 12  # each has a server, with a CUDA context of its own
@@ -100,6 +101,7 @@ def main():
 
     jobs, shards = {"doctor": [*command, "doctor"]}, min(os.cpu_count() or 1, MOST_SHARDS)
     options = ["-q", "-p", "no:cacheprovider", "--tb=short", *["--gpu"] * (not flags.double)]
+    jobs["jit tests"] = ["-m", "pytest", *options, "-m", "cuda", JIT_TESTS]
     options += "-m", "cuda" if flags.all_dtypes else "cuda and not slow"
     options += [MODEL_TEST] * installed("hypothesis")
     for shard in range(shards):

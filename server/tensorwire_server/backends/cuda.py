@@ -21,6 +21,7 @@ from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.wire.chunks import blocks
 from tensorwire_server.backends import cuda_compiler
 from tensorwire_server.backends.base import Compute, Device, NDArray, Pool
+from tensorwire_server.backends.cuda_graphs import Graphs
 from tensorwire_server.backends.cuda_transfers import Downloads, Uploads
 
 runtime = cupy.cuda.runtime
@@ -117,6 +118,7 @@ class CudaDevice(Device):
                 cuda_compiler.launch(_TRIAL, 1, 1, ())
                 float((cupy.ones((2, 2)) @ cupy.ones((2, 2))).sum())
                 self._uploads, self._downloads = Uploads(), Downloads()
+                self.graphs = Graphs(f"{self.kind}:{number}")
         except Exception as error:
             raise InvalidValueError(
                 "cannot run a kernel on cuda:{number}: {cause}; if a CUDA library is missing, "
@@ -125,6 +127,7 @@ class CudaDevice(Device):
                 cause=" ".join(str(error).split()),
             ) from error
         super().__init__(number, Pool(self._properties["totalGlobalMem"]))
+        self.multiprocessors: int = self._properties["multiProcessorCount"]
         self._blocks = cupy.get_default_memory_pool()  # which acts on the current GPU
 
     def restrict(self, limit: int) -> None:
@@ -177,7 +180,8 @@ class CudaDevice(Device):
         return True
 
     def synchronize(self) -> None:
-        cupy.cuda.Device(self.number).synchronize()
+        # Waiting for the whole device would fail while another thread captures a graph.
+        self.bind(cupy.cuda.Stream.null.synchronize)()
 
     def trim(self) -> None:
         self.bind(self._blocks.free_all_blocks)()
@@ -191,7 +195,7 @@ class CudaDevice(Device):
             "memory_cached": self.bind(self._blocks.free_bytes)(),
             "model": found["name"].decode(),
             "compute_capability": f"{found['major']}.{found['minor']}",
-            "multiprocessors": found["multiProcessorCount"],
+            "multiprocessors": self.multiprocessors,
             "core_clock_khz": found["clockRate"],
             "memory_clock_khz": found["memoryClockRate"],
             "ecc": bool(found["ECCEnabled"]),

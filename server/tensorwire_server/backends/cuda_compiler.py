@@ -10,6 +10,7 @@ import functools
 from typing import Any
 
 import cupy
+import numpy as np
 from cupy_backends.cuda.libs import nvrtc
 
 CACHED_KERNELS = 512
@@ -55,6 +56,11 @@ def _loaded(source: str, number: int) -> Any:
 def loaded(source: str) -> Any:
     """The kernel `run` of `source` on this thread's GPU. It takes a grid, a block and arguments."""
     return _loaded(source, cupy.cuda.runtime.getDevice())
+
+
+def by_value(words: np.ndarray[Any, Any]) -> Any:
+    """Contiguous words as a struct argument. CuPy passes a host array of one element by value."""
+    return words.view(f"V{words.nbytes}")
 
 
 def launch(source: str, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorwire_server import backends
 from tensorwire_server.backends.base import Device
-from tensorwire_server.doctor import groups, samples
+from tensorwire_server.doctor import groups, nests, samples
 
 #: Checks something on a device, and raises if it is wrong.
 Check = Callable[[Device], None]
@@ -29,6 +29,9 @@ def examine(names: Sequence[str], say: Callable[[str], None]) -> bool:
     devices = backends.open_devices(names, None)
     for device in devices:
         say(f"{device}: {device.facts()['model']}, {device.limit / 2**30:.3g} GiB")
+        if graphs := getattr(device, "graphs", None):
+            state = f"off, since {graphs.why_off}" if graphs.why_off else "on"
+            say(f"{device}: replay as CUDA graphs is {state}")
     return _report_checks(devices, say) and healthy
 
 
@@ -55,6 +58,7 @@ def _report_checks(devices: Sequence[Device], say: Callable[[str], None]) -> boo
         rows.setdefault(sample.op, []).append(sample.check)
     for name, group in groups.GROUPS.items():
         rows[f"fused {name}"] = [partial(groups.check, group, each) for each in groups.DTYPES]
+    rows["jit loop nests"] = [partial(nests.check, size) for size in nests.SIZES]
 
     def line(name: str, count: object, cells: Sequence[object]) -> None:
         say(f"{name:34}{count!s:>7}  {''.join(f'{cell!s:10}' for cell in cells)}".rstrip())

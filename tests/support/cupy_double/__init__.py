@@ -5,7 +5,7 @@ It shows that the CUDA back end's Python is right about CuPy as CuPy's source de
 - A name exists only if the installed CuPy has it, and a call must fit the real signature.
 - Host arrays are refused, and so are arrays of another GPU than the current one.
 - CuPy's known differences from NumPy are copied, in `differences.py`.
-- Our CUDA sources are built for the CPU and run.
+- Our CUDA sources are built for the CPU and run, at once or from a captured graph.
 
 It has no `get`, and uploads only scalars, so a kernel cannot pass through the host unnoticed.
 """
@@ -20,7 +20,7 @@ import numpy as np
 import scipy.special
 from cupy_backends.cuda.libs import nvrtc
 
-from support.cupy_double import arrays, compiler, differences, runtime
+from support.cupy_double import arrays, compiler, differences, runtime, streams
 
 
 class Mirror(types.ModuleType):
@@ -35,7 +35,10 @@ class Mirror(types.ModuleType):
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
-        real, host = getattr(self._real, name), getattr(self._host, name)
+        real = getattr(self._real, name)
+        if name.startswith("streamCaptureMode"):  # constants, which NumPy has no counterpart of
+            return real
+        host = getattr(self._host, name)
         if isinstance(real, types.ModuleType):
             found = Mirror(real, host)
         elif isinstance(real, cupy.ufunc):
@@ -54,10 +57,14 @@ def modules():
         cupy.cuda,
         Device=runtime.Device,
         Event=runtime.Event,
+        Graph=streams.Graph,
         Module=compiler.Module,
+        Stream=streams.Stream,
         alloc_pinned_memory=runtime.alloc_pinned_memory,
         runtime=Mirror(
-            cupy.cuda.runtime, CUDARuntimeError=cupy.cuda.runtime.CUDARuntimeError, **runtime.CALLS
+            cupy.cuda.runtime,
+            CUDARuntimeError=cupy.cuda.runtime.CUDARuntimeError,
+            **runtime.CALLS,
         ),
     )
     random = Mirror(

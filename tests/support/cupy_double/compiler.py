@@ -1,20 +1,24 @@
 """In place of NVRTC and the driver: g++ builds a source behind `shim.h`, and ctypes runs it."""
 
 import ctypes
+import functools
 import hashlib
 import os
 import subprocess
 import tempfile
 import types
+import weakref
 from pathlib import Path
 
 import numpy as np
 
-from support.cupy_double import arrays, runtime
+from support.cupy_double import arrays, runtime, streams
 
 HERE = Path(__file__).resolve().parent
 CACHE = HERE / "__pycache__" / "kernels"
 COMMAND = "g++ -x c++ - -std=c++17 -w -pipe -shared -fPIC -fno-gnu-unique -ffp-contract=off"
+# A misaligned access is fatal, as on a GPU.
+COMMAND += " -fsanitize=alignment -fsanitize-undefined-trap-on-error"
 LIBRARIES = "-nostdlib -lgcc"  # Python has loaded the rest, and linking them takes a third longer
 
 
@@ -63,9 +67,19 @@ class Module:
             assert 0 < grid[0] < 2**31
             assert 0 < block[0] <= 1024
             values = [_by_value(each) for each in args]
-            pointers = (ctypes.c_void_p * len(args))(*(each.ctypes.data for each in values))
-            sizes = (ctypes.c_long * (len(args) + 1))(*(each.nbytes for each in values))
-            fitted = self._library.launch(grid[0], block[0], pointers, sizes)
-            assert fitted, "the arguments are not the kernel's parameters"
+            assert sum(each.nbytes for each in values) <= 4096
+            # A graph keeps a copy of each argument's bytes, but neither arrays nor the module.
+            owners = [each._owner for each in args if isinstance(each, arrays.ndarray)]
+            needed = [*map(weakref.ref, (self, *owners))]
+            streams.submit(functools.partial(_run, needed, grid[0], block[0], values))
 
         return launch
+
+
+def _run(needed, blocks, threads, values):
+    module, *owners = (each() for each in needed)
+    assert all(each is not None for each in (module, *owners)), "a launch uses what is freed"
+    pointers = (ctypes.c_void_p * len(values))(*(each.ctypes.data for each in values))
+    sizes = (ctypes.c_long * (len(values) + 1))(*(each.nbytes for each in values))
+    fitted = module._library.launch(blocks, threads, pointers, sizes)
+    assert fitted, "the arguments are not the kernel's parameters"

@@ -10,7 +10,8 @@ import cupy
 import numpy as np
 
 COUNT, MEMORY = 2, 2**32
-state = types.SimpleNamespace(peers=True, pinned=[])
+CAPTURE_UNSUPPORTED, CAPTURE_INVALIDATED, CAPTURE_IMPLICIT = 900, 901, 906
+state = types.SimpleNamespace(peers=True, pinned=[], capturing=set())
 _lock = threading.RLock()
 _queued = [collections.deque() for _ in range(COUNT)]
 
@@ -18,6 +19,7 @@ _queued = [collections.deque() for _ in range(COUNT)]
 class _Thread(threading.local):
     device = 0
     linalg = "ignore"
+    stream = None  # the default one
 
 
 thread = _Thread()
@@ -32,7 +34,17 @@ def finish(device):
 def require_current(device):
     if device != thread.device:
         raise ValueError(f"the array is on GPU {device}, and the current one is {thread.device}")
+    if state.capturing and thread.stream is None:  # the default stream waits for blocking ones
+        refuse_during([x for x in [*state.capturing] if not x._non_blocking], CAPTURE_IMPLICIT)
     finish(device)
+
+
+def refuse_during(captures, status):
+    """Fail if one of these streams is capturing on the current GPU, and spoil its capture."""
+    if spoiled := [each for each in captures if each.device_id == thread.device]:
+        for each in spoiled:
+            each._invalidated = True
+        raise cupy.cuda.runtime.CUDARuntimeError(status)
 
 
 def seterr(*, linalg=None):
@@ -52,6 +64,8 @@ class Device:
         thread.device = self._before
 
     def synchronize(self):
+        with self:
+            refuse_during([*state.capturing], CAPTURE_UNSUPPORTED)
         finish(self.id)
 
 
@@ -78,6 +92,15 @@ class _Blocks:
         return sum(size * count for size, count in list(self.cached.items()))
 
     def take(self, size):
+        # Only the relaxed mode allows cudaMalloc. The global one forbids it to every thread.
+        modes = cupy.cuda.runtime
+        strict = [
+            each
+            for each in [*state.capturing]
+            if each._mode == modes.streamCaptureModeGlobal
+            or (each._mode == modes.streamCaptureModeThreadLocal and each is thread.stream)
+        ]
+        refuse_during(strict, CAPTURE_UNSUPPORTED)
         with _lock:
             if self.cached[size]:
                 self.cached[size] -= 1

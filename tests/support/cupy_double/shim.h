@@ -6,6 +6,7 @@
 #define __global__
 #define __shared__ static
 #define __launch_bounds__(threads)
+#define __builtin_assume(fact)
 
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 
@@ -14,11 +15,18 @@ static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
   extern "C" double n(double, double) noexcept; extern "C" float n##f(float, float) noexcept;
 ONE(exp) ONE(expm1) ONE(log) ONE(log1p) ONE(log2) ONE(log10) ONE(sqrt) ONE(fabs)
 ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) ONE(ceil) ONE(floor) ONE(trunc)
-ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh)
+ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) ONE(rint)
 TWO(atan2) TWO(hypot) TWO(pow) TWO(fmod) TWO(fmax) TWO(fmin) TWO(copysign)
 
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+
+template <class T> T atomicCAS(T* place, T expected, T value) {
+  const T old = *place;
+  if (old == expected) *place = value;
+  return old;
+}
 
 static void** arguments;
 static void run_thread();
@@ -37,7 +45,7 @@ template <class... P> bool fits(void (*)(P...), const long* sizes) {
 #ifdef SYNCHRONIZES
 #include <ucontext.h>
 static ucontext_t scheduler, threads[1024];
-static char stacks[1024][16384];
+static char stacks[1024][65536];
 static unsigned running;
 
 static void __syncthreads() { swapcontext(&threads[threadIdx.x], &scheduler); }

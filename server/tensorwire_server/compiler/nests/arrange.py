@@ -17,9 +17,7 @@ from tensorwire_server.compiler.nests.builder import kept, packed
 from tensorwire_server.compiler.nests.ir import Access, Block, Buffer, Nest, Target, each_replaced
 
 _SHORT = 8  # elements; a loop of fewer does not fill a vector
-# Values that one result combines in one stage. Down a column they are added one by one, so a
-# longer run would lose digits. Along a row, runs only need to be worth a thread's while.
-_COLUMN_RUN, _ROW_RUN = 128, 2**14
+_ROW_RUN = 2**14  # values of a row that one stage combines, which is worth a thread's while
 
 
 class _Order(NamedTuple):
@@ -32,10 +30,10 @@ class _Order(NamedTuple):
 
 def arrange(body: Block, target: Target) -> Block:
     """A block whose nests are ready for a code generator."""
-    return each_replaced(body, Nest, functools.partial(_arranged, target.threads))
+    return each_replaced(body, Nest, functools.partial(_arranged, target))
 
 
-def _arranged(threads: int, nest: Nest) -> list[Nest]:
+def _arranged(target: Target, nest: Nest) -> list[Nest]:
     if not nest.shape:
         return [nest]
     layouts = tuple([(x.strides, x.dtype.itemsize) for x in nest.accesses])
@@ -50,10 +48,10 @@ def _arranged(threads: int, nest: Nest) -> list[Nest]:
         nest.reduction = None
         return [nest]
     count, along_rows = math.prod(shape[n] for n in nest.reduced), len(shape) - 1 in nest.reduced
-    run = _ROW_RUN if along_rows else _COLUMN_RUN
-    if count <= 2 * run or (along_rows and math.prod(shape) // count >= 4 * threads):
+    run = _ROW_RUN if along_rows else target.column_run
+    if count <= 2 * run or (along_rows and math.prod(shape) // count >= 4 * target.threads):
         return [nest]
-    return [stage for each in _in_stages(nest, count, run) for stage in _arranged(threads, each)]
+    return [stage for each in _in_stages(nest, count, run) for stage in _arranged(target, each)]
 
 
 @functools.lru_cache(4096)

@@ -38,6 +38,8 @@ class Target(NamedTuple):
     """How many independent pieces of a large nest it wants."""
     tiles: bool
     """Whether it has a cache to tile for, and a library for large matrix-vector products."""
+    column_run: int = 128
+    """Values of a column that one stage combines. Added one by one, more would lose digits."""
 
 
 @dataclass(eq=False, slots=True)

@@ -7,8 +7,11 @@ An op gives the same bits in a fusion group as alone, for one of two reasons. Th
 have one right answer, which CuPy's ufunc gives too. Those in `OWN` run alone as a group of one.
 """
 
+from collections.abc import Sequence
+
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
+from tensorwire_server.kernels.cuda.source import VALUE_TYPES
 
 # Each op has expressions by the kinds of `T` that they serve.
 _ANY = "biuf"
@@ -84,8 +87,8 @@ OWN: dict[str, dict[str, str]] = {
     },
 }
 
-#: Python's `%` and `//` of floats, from C's remainder `rest`, which is exact.
 HELPERS = """
+// Python's `%` and `//` of floats, from C's remainder `rest`, which is exact.
 template <class T> __device__ T with_sign_of(T b, T rest) {
   if (rest == 0) return (T)copysign(0.0, (double)b);
   return (rest < 0) != (b < 0) ? rest + b : rest;
@@ -99,9 +102,21 @@ template <class T> __device__ T floored(T a, T b, T rest) {
   T whole = (T)floor((double)near);
   return near - whole > (T)0.5 ? whole + 1 : whole;
 }
+
+// C++ leaves a cast out of range undefined. This gives what x86 does, as the CPU's kernels do: the
+// least signed integer, of 32 bits if those hold the target.
+template <class R, class T> __device__ R to_integer(T a) {
+  const T wide = (T)9223372036854775808.0, narrow = (T)2147483648.0;
+  const bool is_unsigned = (R)-1 > 0;
+  if (sizeof(R) + is_unsigned <= 4) return (R)(-narrow < a && a < narrow ? (int)a : 1u << 31);
+  const bool high = sizeof(R) == 8 && is_unsigned && a >= wide;
+  if (high) a -= wide;
+  return (R)((-wide < a && a < wide ? (i64)a : 1ull << 63) ^ (u64)high << 63);
+}
 """
 
 ALL = _EXACT | OWN
+_WITH_STEPS = ALL | {"rint": {"f": "rint$(a)"}}  # which is no op, but a step of `round`
 
 
 def expression(name: str, takes: tuple[DType, ...]) -> str | None:
@@ -110,7 +125,35 @@ def expression(name: str, takes: tuple[DType, ...]) -> str | None:
     if len(values) != 1:  # as in comparing int64 with uint64, which C++ gets wrong
         return None
     (dtype,) = values
-    for kinds, text in ALL.get(name, {}).items():
+    for kinds, text in _WITH_STEPS.get(name, {}).items():
         if dtype.kind in kinds:
             return text.replace("$", "" if dtype == dtypes.float64 else "f")
     return None
+
+
+def cast(value: str, source: DType | None, target: DType) -> str:
+    """An expression of one dtype, as another. A float must be in an integer target's range."""
+    if source == target:
+        return value
+    if target == dtypes.float16:
+        return f"(float)Half(({'double' if source == dtypes.float64 else 'float'})({value}))"
+    return f"({VALUE_TYPES[target]})({value})"
+
+
+def assignment(
+    variable: str, name: str, takes: tuple[DType, ...], gives: DType, operands: Sequence[str]
+) -> str:
+    """Statements that define a variable as an op's result, rounded to its dtype."""
+    last = takes[-1]
+    lines = [
+        f"typedef {VALUE_TYPES[last]} T;",
+        f"typedef {'u64' if last.itemsize == 8 else 'unsigned'} U;",
+    ]
+    for letter, value, dtype in zip("abc", operands, takes, strict=False):
+        lines.append(f"const {VALUE_TYPES[dtype]} {letter} = {value};")
+    text = expression(name, takes)
+    assert text is not None, (name, takes)
+    result = cast(text, last if name == "astype" else None, gives)
+    if name == "astype" and last.kind == "f" and gives.kind in "iu":
+        result = f"to_integer<{VALUE_TYPES[gives]}>(a)"
+    return f"{VALUE_TYPES[gives]} {variable}; {{ {' '.join(lines)} {variable} = {result}; }}"

@@ -16,7 +16,7 @@ from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType, Number
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Compute, NDArray
-from tensorwire_server.kernels.cuda.expressions import HELPERS, expression
+from tensorwire_server.kernels.cuda.expressions import HELPERS, assignment, cast
 from tensorwire_server.kernels.cuda.source import PRELUDE, STORED_TYPES, VALUE_TYPES, compiler
 
 _PACK = 4  # elements that a thread moves at once, as one 16-byte access of float32
@@ -67,14 +67,6 @@ class Statement(NamedTuple):
     operands: Ints
 
 
-def _cast(value: str, source: DType | None, target: DType) -> str:
-    if source == target:
-        return value
-    if target == dtypes.float16:
-        return f"(float)Half(({'double' if source == dtypes.float64 else 'float'})({value}))"
-    return f"({VALUE_TYPES[target]})({value})"
-
-
 class FusedKernel:
     """Steps that run as one kernel on the current GPU.
 
@@ -96,23 +88,14 @@ class FusedKernel:
         self._sources: dict[int, str] = {}
 
     def _statement(self, number: int, statement: Statement, known: Sequence[DType | None]) -> str:
-        last = statement.takes[-1]
-        lines = [
-            f"typedef {VALUE_TYPES[last]} T;",
-            f"typedef {'u64' if last.itemsize == 8 else 'unsigned'} U;",
-        ]
-        for letter, operand, dtype in zip("abc", statement.operands, statement.takes, strict=False):
+        values = []
+        for operand, dtype in zip(statement.operands, statement.takes, strict=False):
             if known[operand] is None:
-                value = f"s{len(self._scalars)}"
+                values.append(f"s{len(self._scalars)}")
                 self._scalars.append((operand - self._inputs, dtype))
             else:
-                value = _cast(f"v{operand}", known[operand], dtype)
-            lines.append(f"const {VALUE_TYPES[dtype]} {letter} = {value};")
-        text = expression(statement.name, statement.takes)
-        assert text is not None, statement
-        result = _cast(text, last if statement.name == "astype" else None, statement.gives)
-        gives = VALUE_TYPES[statement.gives]
-        return f"{gives} v{number}; {{ {' '.join(lines)} v{number} = {result}; }}"
+                values.append(cast(f"v{operand}", known[operand], dtype))
+        return assignment(f"v{number}", statement.name, statement.takes, statement.gives, values)
 
     def source(self, axes: int = _USUAL_AXES) -> str:
         """The kernel for layouts of up to that many axes."""

@@ -1,4 +1,4 @@
-"""Runs a program on a GPU, as one generated kernel."""
+"""Runs a fusion group on a GPU, as one generated kernel."""
 
 from __future__ import annotations
 
