@@ -14,7 +14,7 @@ from tensorwire_server.compiler.codegen.llvm import THREADS, loader
 
 _FIRST_THREAD, _THREAD_WORDS = 32, 16
 
-_code = loader.load((resources.files(__package__) / "walker.ll").read_text(), "walk", "help")
+_code = loader.Library((resources.files(__package__) / "walker.ll").read_text(), "walk", "help")
 _api = ctypes.pythonapi
 
 

@@ -1,0 +1,130 @@
+"""What the passes make of a function, as `explain` shows it. Results are checked too."""
+
+import re
+
+import numpy as np
+import pytest
+
+import tensorwire as tw
+from tensorwire import errors
+
+RNG = np.random.default_rng(0)
+
+
+def launches(function, *hosts):
+    """The lines for a function's launches, its count of distinct kernels, and its working bytes."""
+    jitted, arrays = tw.jit(lambda *xs: function(tw, *xs)), [*map(tw.asarray, hosts)]
+    *lines, kernels, memory = jitted.explain(*arrays).partition("launches:\n")[2].splitlines()
+    found, expected = jitted(*arrays), function(np, *hosts)
+    for ours, theirs in zip([found, *arrays], [expected, *hosts], strict=True):
+        np.testing.assert_allclose(ours.numpy(), theirs, rtol=1e-11, atol=1e-12)
+    return [x.strip() for x in lines], *(int(re.search(r"\d+", x)[0]) for x in (kernels, memory))
+
+
+def test_dead_code_is_dropped(session):
+    def function(xp, x):
+        xp.sort(xp.exp(x) @ x).sum()
+        xp.zeros((300, 300))[1:] = x[1:]
+        return x + 1
+
+    assert launches(function, RNG.random((300, 300)))[::2] == (
+        ["in tiles of 4096 of 90000 rows:", "kernel [90000]: load, add"],
+        0,
+    )
+
+
+def test_a_repeated_expression_is_computed_once_unless_its_operand_has_changed(session):
+    def function(xp, x):
+        twice = x @ x + x @ x + xp.exp(x).sum() * xp.exp(x).sum()
+        x[0] = 0
+        return twice + x @ x
+
+    text = "\n".join(launches(function, RNG.random((60, 60)))[0])
+    assert (text.count("library call: matmul"), text.count("exp")) == (2, 1)
+
+
+def test_steps_are_fused_through_views_and_index_arithmetic(session):
+    def function(xp, x):
+        turned = (x * 2).T[::-1, 1:]
+        return (xp.reshape(x + 1, (30, 20))[:, 1:] * turned + xp.arange(19)).sum(1)
+
+    lines, _, memory = launches(function, RNG.random((20, 30)))
+    assert (len(lines), memory) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        lambda xp, x: xp.roll(x, (1, -2), (0, 1)),
+        lambda xp, x: xp.pad(x, 1)[2:, :-2],
+        lambda xp, x: xp.pad(x, 2, "reflect")[:-4, 4:],
+        lambda xp, x: xp.concat([x[3:], x[:3]]),
+        lambda xp, x: xp.stack([x[0], x[1]])[1],
+        lambda xp, x: xp.tile(x[0], (20, 1)),
+    ],
+    ids=["roll", "pad", "reflect", "concat", "stack", "tile"],
+)
+def test_rearranged_elements_are_read_where_they_lie(session, moved):
+    assert launches(lambda xp, x: moved(xp, x) * x, RNG.random((20, 30)))[2] == 0
+
+
+def test_a_stencil_in_place_has_one_temporary_however_many_steps_there_are(session):
+    def function(xp, u):
+        for _ in range(50):
+            u[1:-1] += 0.2 * (u[2:] - 2 * u[1:-1] + u[:-2])
+        return u
+
+    lines, kernels, memory = launches(function, RNG.random(1026))
+    assert (len(lines), kernels, memory) == (100, 2, 8 * 1024)
+
+
+def test_a_loop_with_changing_sizes_needs_only_a_few_kernels(session):
+    def function(xp, a):
+        for i in range(30):
+            for j in range(i):
+                a[i, j] = (a[i, j] - a[i, :j] @ a[:j, j]) / a[j, j]
+        return a
+
+    assert launches(function, RNG.random((30, 30)) + 30 * np.eye(30))[1] < 12
+
+
+def gravity(xp, places, masses):
+    apart = places[None] - places[:, None]
+    pull = masses * ((apart * apart).sum(-1) + 0.01) ** -1.5
+    return (apart * pull[:, :, None]).sum(1)
+
+
+def softmax(xp, x):
+    weights = xp.exp(x - x.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def test_steps_around_reductions_keep_only_a_tile_for_each_thread(session):
+    square = 8 * 1000 * 1000
+    assert launches(gravity, RNG.random((1000, 3)), RNG.random(1000))[2] < square / 10
+    assert launches(softmax, RNG.random((1000, 1000)))[2] < square / 10
+
+
+def test_working_memory_is_charged_before_anything_runs(start_server):
+    @tw.jit
+    def function(x, first):
+        first += 1
+        return tw.sort(x * 2)[:1].copy()
+
+    with tw.connect(start_server("--quota", "10MiB").address) as session:
+        x, first = tw.ones(2**19), tw.zeros(())
+        with pytest.raises(errors.AllocationError, match=r"your quota.*test_schedules"):
+            function(x, first).numpy()
+        first.clear_error()
+        assert float(first) == 0
+        assert function(x[: 2**15], first).tolist() == [2]
+        assert session.devices()[0].memory_used == x.nbytes + 8
+
+
+def test_a_function_past_the_limit_of_kernels_still_runs_and_says_why(start_server):
+    few = "from tensorwire_server.compiler.codegen import signatures as s; s.MOST_INSTRUCTIONS = 99"
+    function = tw.jit(lambda x: x.sum() + x.max())
+    with tw.connect(start_server(prelude=few).address):
+        x = tw.arange(9)
+        assert function.explain(x).endswith("not compiled: it has too many distinct kernels")
+        assert int(function(x)) == 44
