@@ -1,4 +1,4 @@
-"""Translations of elementwise ops, of ops that fill, and of reductions and what is built on them."""
+"""Translations of elementwise ops, of fills, and of reductions and what is built on them."""
 
 from __future__ import annotations
 

@@ -164,7 +164,9 @@ class _Inliner:
         evaluations = sum(root.size for root, _ in uses)
         if (evaluations - size) * self._costs[buffer] > _STORING * size:
             return False
-        if any(type(x) is Position for x in parts) and evaluations < size:
+        if any(type(x) is Position for x in parts) and not any(
+            _reads_all(load, root.statement.shape) for root, load in uses
+        ):
             return False  # an index that nobody reads must still be in range
         values, added = [], Counter[_Root]()
         for root, load in uses:
@@ -191,7 +193,7 @@ class _Inliner:
                     return False
                 cuts.add(x.place)
             elif type(x) is Gather or type(x) is Access:
-                source = x.source if type(x) is Gather else x
+                source = x.source if isinstance(x, Gather) else x
                 if source.buffer and source.buffer.region is None and self._loop < root.place:
                     return False
                 for count, write in enumerate(reversed(self._writes.get(source.buffer, ()))):
@@ -201,10 +203,19 @@ class _Inliner:
                     if count == _MOST_WRITES or type(x) is Gather:
                         return False
                     in_step = place == root.place and x == target
-                    if not in_step and overlap(x, statement.shape, target, shape):
+                    if not in_step and overlap(source, statement.shape, target, shape):
                         return False
         along = Counter(tuple(map(bool, each.strides)) for each in cuts and cuts | root.cuts)
         return math.prod(count + 1 for count in along.values()) <= _MOST_BOXES
+
+
+def _reads_all(load: Access, shape: Ints) -> bool:
+    """True only if a load is sure to meet every element of its buffer."""
+    covered = load.dtype.itemsize
+    for stride, length in sorted(zip(map(abs, load.strides), shape, strict=True)):
+        if stride <= covered:
+            covered += stride * (length - 1)
+    return load.buffer is not None and covered == load.buffer.end
 
 
 def _seen_through(item: Statement, load: Access, shape: Ints) -> Any:

@@ -136,9 +136,10 @@ class _Translator(Builder):
         ]
         work, scratch = costs(call, bound.scratch)
         fills = bound.any_size if bound.style is Style.FILLS else None
-        if not fills:  # its results are copied into place, or its operands out of a write's way
-            scratch += sum(each.nbytes for each in call.outputs if not written or call.write.fills)  # type: ignore[union-attr]
-        results, changed = [*map(self._window, made)], written and self._window(written)
+        if not fills and (call.write is None or call.write.fills):
+            # Its results are copied into place, or its operands out of a write's way.
+            scratch += sum(each.nbytes for each in call.outputs)
+        results, changed = [*map(self._window, made)], self._window(written) if written else None
         compute = fills or bound.compute
         item = LibraryCall(node, compute, operands, results, bool(fills), changed, work, scratch)
         for window in item.writes:
