@@ -20,7 +20,8 @@ test-slow: .venv/.dev
 # FUZZ_SEED picks other inputs.
 FUZZ_COUNT ?= 100000
 fuzz: .venv/.dev
-	FUZZ_COUNT=$(FUZZ_COUNT) $(BIN)/python -m pytest tests/server/service/test_fuzz.py -s --timeout 0
+	FUZZ_COUNT=$(FUZZ_COUNT) $(BIN)/python -m pytest tests/server/service/test_fuzz.py \
+	  tests/server/compiler/test_jit_fuzz.py -m '' -s --timeout 0
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -36,14 +36,14 @@ def calls(rng):
                 arguments = arguments | {redrawn.name: draw(family, redrawn.type.label)}
             else:
                 family = Family(rng)
-                arguments = _arguments(family, op)
+                arguments = arguments_of(family, op)
             if (results := _results(op, arguments)) is not None:
                 accepted[name] = family, arguments
                 break
         yield name, arguments, 1 if results is None else results
 
 
-def _arguments(family, op):
+def arguments_of(family, op):
     rng = family.rng
     arguments = {
         each.name: draw(family, each.type.label if rng.random() < 0.97 else "any")

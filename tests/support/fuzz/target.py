@@ -80,6 +80,7 @@ class Target:
         self.slowest = max(self.slowest, (time.monotonic() - started, description))
         news = self.server.news()
         self.reached.update("replays" for _ in re.finditer("replayed [1-9]", news))  # see HASTY
+        self.reached["native runs"] += "ran natively" in news  # see `fences`
         # The log also has the unforeseen errors that were stored in a tensor and never read.
         if outcome == "OTHER" or "Traceback" in news:
             raise self._fault("an unforeseen error", description)
