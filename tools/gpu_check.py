@@ -49,7 +49,7 @@ TESTS = [
     "tests/server/kernels/test_ops.py",
     "tests/server/memory/test_memory.py",
 ]
-JIT_TESTS = "tests/server/compiler/test_cuda_functions.py"  # the slow ones too
+JIT_TESTS = "tests/server/compiler/test_cuda_functions.py"  # all of them, with no filter
 MODEL_TEST = "tests/server/memory/test_memory_model.py"  # which needs Hypothesis
 CHECK_SECONDS, BENCHMARK_SECONDS = 340, 120  # the first includes looking for a GPU
 MOST_SHARDS = 12  # each has a server, with a CUDA context of its own
@@ -101,7 +101,7 @@ def main():
 
     jobs, shards = {"doctor": [*command, "doctor"]}, min(os.cpu_count() or 1, MOST_SHARDS)
     options = ["-q", "-p", "no:cacheprovider", "--tb=short", *["--gpu"] * (not flags.double)]
-    jobs["jit tests"] = ["-m", "pytest", *options, "-m", "cuda", JIT_TESTS]
+    jobs["jit tests"] = ["-m", "pytest", *options, "-m", "", "-k", "", JIT_TESTS]
     options += "-m", "cuda" if flags.all_dtypes else "cuda and not slow"
     options += [MODEL_TEST] * installed("hypothesis")
     for shard in range(shards):
