@@ -11,17 +11,22 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from tensorwire_api import dtypes
 from tensorwire_server.compiler.codegen.llvm import ufunc_loops
 from tensorwire_server.compiler.codegen.llvm.operands import Operands, StackArray
 from tensorwire_server.compiler.codegen.llvm.operations import Lanes
 from tensorwire_server.compiler.codegen.llvm.stages import ACCESSES, Stages, uses
 from tensorwire_server.compiler.codegen.llvm.text import Text, scalar_type
-from tensorwire_server.compiler.codegen.llvm.totals import CompensatedSum, Total, identity
+from tensorwire_server.compiler.codegen.llvm.totals import (
+    Columns,
+    CompensatedColumns,
+    CompensatedSum,
+    Total,
+)
 from tensorwire_server.compiler.codegen.signatures import Signature
 
-# Elements. A block's arrays stay in the first cache, and each lane adds few of its values one by
-# one, which keeps a sum as accurate as a pairwise one.
-_BLOCK, _COLUMNS = 256, 2048
+_BLOCK, _COLUMNS = 256, 2048  # elements, so that a block's arrays stay in the first cache
+_IN_TURN = 16  # floats that are added one by one, as in NumPy's pairwise sum
 _VECTOR_BYTES = 32  # one AVX register, or two of SSE or NEON
 
 _Values: TypeAlias = Callable[[int], str]
@@ -70,29 +75,30 @@ class _Kernel:
             self._run(block, count, store)
 
     def _reduce_columns(self, name: str, row: list[str]) -> None:
-        dtype, size = self._signature.operands[0].dtype, _BLOCK if self._has_calls else _COLUMNS
-        totals = [StackArray(self.text, dtype, size) for _ in self._signature.results]
-
-        def clear(width: int, index: str) -> None:
-            for total in totals:
-                total.write(
-                    width, index, Lanes(self.text, dtype, width).value(identity(name, dtype))
-                )
+        text, dtype = self.text, self._signature.operands[0].dtype
+        rounds, size = name == "add" and dtype.kind == "f", _BLOCK if self._has_calls else _COLUMNS
+        kind = CompensatedColumns if rounds else Columns
+        totals = [kind(text, dtype, size, name) for _ in self._signature.results]
 
         def add(width: int, index: str, results: list[str]) -> None:
-            lanes = Lanes(self.text, dtype, width)
             for total, result in zip(totals, results, strict=True):
-                total.write(width, index, lanes.apply(name, total.read(width, index), result))
+                total.add(width, index, result)
 
-        def store(width: int, index: str) -> None:
-            for n, total in enumerate(totals):
-                self._operands.store(n, block[n], width, index, total.read(width, index))
+        def store(n: int, width: int, index: str) -> None:
+            self._operands.store(n, block[n], width, index, totals[n].result(width, index))
 
         with self._blocks(size, row) as (block, count):
-            self._each(count, clear)
+            for total in totals:
+                self._each(count, total.clear)
+            rows = Total(counting := Lanes(text, dtypes.int64, 1), "add")
             with self._loops(self._signature.reduced, block) as part:
                 self._run(part, count, add)
-            self._each(count, store)
+                rows.add("1")
+                with text.when(counting("icmp eq", counting("urem", rows.result(), _IN_TURN), 0)):
+                    for total in (each for each in totals if isinstance(each, CompensatedColumns)):
+                        self._each(count, total.settle)
+            for n in range(len(totals)):
+                self._each(count, partial(store, n))
 
     def _reduce_rows(self, name: str, row: list[str]) -> None:
         text, dtype = self.text, self._signature.operands[0].dtype
@@ -103,9 +109,10 @@ class _Kernel:
             for total, result in zip(of_block[width], results, strict=True):
                 total.add(result)
 
+        size = min(_BLOCK, _IN_TURN * self._width) if rounds else _BLOCK
         with (
             self._loops(self._signature.reduced[:-1], row) as part,
-            self._blocks(_BLOCK if rounds or self._has_calls else None, part) as (block, count),
+            self._blocks(size if rounds or self._has_calls else None, part) as (block, count),
         ):
             widths = sorted({1, self._width})
             of_block = {n: [Total(Lanes(text, dtype, n), name) for _ in parts] for n in widths}

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
+from tensorwire_server.compiler.codegen.llvm.operands import StackArray
 from tensorwire_server.compiler.codegen.llvm.operations import Lanes
+from tensorwire_server.compiler.codegen.llvm.text import Text
 
 
 def identity(name: str, dtype: DType) -> float:
@@ -54,7 +57,7 @@ class Total:
 
 
 class CompensatedSum(Total):
-    """Adds floats in double precision, and keeps what each step rounds away (Knuth's TwoSum)."""
+    """Adds floats in double precision, and keeps what each step rounds away."""
 
     def __init__(self, lanes: Lanes, name: str) -> None:
         super().__init__(lanes.of(dtypes.float64), name)
@@ -62,16 +65,71 @@ class CompensatedSum(Total):
 
     def add(self, value: str) -> None:
         """Take in one more value."""
-        x, before, value = self._lanes, self._get(), self._given.cast(value, dtypes.float64)
-        self._set(after := x("fadd", before, value))
-        taken = x("fsub", after, before)
-        self._lost.add(
-            x("fadd", x("fsub", before, x("fsub", after, taken)), x("fsub", value, taken))
-        )
+        total, lost = _two_sum(self._lanes, self._get(), self._given.cast(value, dtypes.float64))
+        self._set(total)
+        self._lost.add(lost)
 
     def result(self) -> str:
         """The sum, in the values' own dtype."""
-        x, total = self._lanes, self._get()
-        # Beside an infinity, what was lost is NaN.
-        exact = x.select(x.apply("isfinite", total), x("fadd", total, self._lost.result()), total)
-        return x.cast(exact, self._given.dtype)
+        exact = _corrected(self._lanes, self._get(), self._lost.result())
+        return self._lanes.cast(exact, self._given.dtype)
+
+
+def _two_sum(x: Lanes, a: str, b: str) -> tuple[str, str]:
+    """The sum of two floats, and what rounding has taken from it (Knuth's TwoSum)."""
+    total = x("fadd", a, b)
+    taken = x("fsub", total, a)
+    return total, x("fadd", x("fsub", a, x("fsub", total, taken)), x("fsub", b, taken))
+
+
+def _corrected(x: Lanes, total: str, lost: str) -> str:
+    """Beside an infinity, what was lost is NaN, and is left out."""
+    return x.select(x.apply("isfinite", total), x("fadd", total, lost), total)
+
+
+class Columns:
+    """Combines rows, with a result for each column of a block."""
+
+    def __init__(self, text: Text, dtype: DType, size: int, name: str) -> None:
+        self._lanes, self._name = partial(Lanes, text, dtype), name
+        self._start, self._totals = identity(name, dtype), StackArray(text, dtype, size)
+
+    def clear(self, width: int, index: str) -> None:
+        """Start these columns afresh."""
+        self._totals.write(width, index, self._lanes(width).value(self._start))
+
+    def add(self, width: int, index: str, value: str) -> None:
+        """Take in one more value for each."""
+        total = self._lanes(width).apply(self._name, self._totals.read(width, index), value)
+        self._totals.write(width, index, total)
+
+    def result(self, width: int, index: str) -> str:
+        """Their results."""
+        return self._totals.read(width, index)
+
+
+class CompensatedColumns(Columns):
+    """Adds rows of floats. Only those since the last `settle` are added without compensation."""
+
+    def __init__(self, text: Text, dtype: DType, size: int, name: str) -> None:
+        super().__init__(text, dtype, size, name)
+        self._settled, self._lost = (Columns(text, dtype, size, name) for _ in range(2))
+
+    def clear(self, width: int, index: str) -> None:
+        """Start these columns afresh."""
+        for each in self, self._settled, self._lost:
+            Columns.clear(each, width, index)
+
+    def settle(self, width: int, index: str) -> None:
+        """Move the latest rows' sums into the compensated ones."""
+        parts = self._settled.result(width, index), self._totals.read(width, index)
+        total, lost = _two_sum(self._lanes(width), *parts)
+        self._settled._totals.write(width, index, total)
+        self._lost.add(width, index, lost)
+        super().clear(width, index)
+
+    def result(self, width: int, index: str) -> str:
+        """Their sums."""
+        self.settle(width, index)
+        parts = (each.result(width, index) for each in (self._settled, self._lost))
+        return _corrected(self._lanes(width), *parts)
