@@ -12,6 +12,7 @@ import importlib
 import itertools
 import logging
 import mmap
+import zlib
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def _fenced(size, at_end):
 
 
 def _rehearse(run, frame, inputs, at_end):
-    """The bytes of the inputs and results afterwards; None if the call fails or goes on."""
+    """Checksums of the inputs and results afterwards; None if the call fails or goes on."""
     copies = {}
     for slot, array in enumerate(frame.arrays):
         copy = copies[id(array)] = _fenced(array.nbytes, at_end)
@@ -65,7 +66,7 @@ def _rehearse(run, frame, inputs, at_end):
             return None
     except NodeError:
         return None
-    return [x.tobytes() for x in arrays[1:]]
+    return [zlib.crc32(x) for x in arrays[1:]]
 
 
 def _rehearsed(run, inputs, frame):

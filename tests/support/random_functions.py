@@ -48,7 +48,7 @@ def _contents(rng, shape, dtype, fill):
         return np.where(rng.random(shape) < share, rng.choice(edges, shape), values).astype(dtype)
 
 
-def random_program(seed, lengths=SHORT, lines=14):
+def random_program(seed, lengths=SHORT, lines=10):
     """A program whose axes mostly have two of these lengths."""
     return _Writer(seed, lengths).program(lines)
 
@@ -63,10 +63,12 @@ class _Writer:
         self.values = {}  # an example of each variable that is in scope
         self.counters, self.earlier, self.names = [], [], 0
         self.lines, self.at, self.depth = [], 0, 0
+        self.focus, self.wanted = None, set()
         self.data = [{} for _ in range(_CALLS)]
         self.kinds = {self.elementwise: 6, self.reduction: 4, self.product: 2, self.gather: 2}
         self.kinds |= {self.rearranged: 4, self.created: 1, self.library: 1, self.repeated: 2}
         self.kinds |= {self.view: 3, self.write: 6, self.control: 1.5}
+        self.kinds |= {self.chain: 3, self.hazard: 3}
         # Each program has its favourites, so that some are long runs of one or two kinds.
         self.kinds = {x: n * self.pick([0.05, 1, 1, 3]) for x, n in self.kinds.items()}
 
@@ -80,7 +82,11 @@ class _Writer:
         given = set(self.values)
         self.block(count)
         made, share = [x for x in self.values if x not in given], self.pick([0.1, 0.3])
-        results = [[x for x in made if x in made[-2:] or self.chance(share)], [], []]
+        results = [
+            [x for x in made if x in {*made[-2:], *self.wanted} or self.chance(share)],
+            [],
+            [],
+        ]
         for kind, rounded in self.rng.choices([(1, self.power), (2, self.statistic)], k=3):
             name = self.name()
             if self.attempt(
@@ -145,11 +151,44 @@ class _Writer:
 
     def block(self, count):
         for kind in self.rng.choices([*self.kinds], self.kinds.values(), k=count):
-            if kind == self.control:
-                if self.depth < 4 and len(self.lines) < 60:
-                    self.attempt(kind)
-            else:
-                self.attempt(kind if kind == self.write else lambda kind=kind: self.define(kind))
+            self.step(kind)
+
+    def step(self, kind, focus=None):
+        """Add something of a kind, which mostly uses `focus`. Gives the latest variable."""
+        before, self.focus = self.focus, focus or self.focus
+        if kind in (self.control, self.chain, self.hazard):
+            if self.depth < 4 and len(self.lines) < 50:
+                self.attempt(kind)
+        else:
+            self.attempt(kind if kind == self.write else lambda: self.define(kind))
+        self.focus = before
+        return [*self.values][-1]
+
+    def chain(self):
+        """Values that each feed only the next, through views, so that they are fused."""
+        known, makers = {*self.values}, [self.elementwise, self.rearranged, self.gather]
+        name = self.step(self.pick(makers))
+        for kind in (
+            self.view,
+            self.pick([self.view, *makers]),
+            self.pick([*makers, *[self.reduction] * 2]),
+        ):
+            name = self.step(kind, name)
+        self.keep_only(name, known)
+
+    def hazard(self):
+        """A value, a write to its operand, and then a use of the value or the same expression."""
+        known, (operand, _) = {*self.values}, self.variable(lambda x: x.flags.writeable)
+        makers = [self.elementwise, self.rearranged, self.gather, self.library, self.reduction]
+        first = self.step(self.pick([*makers, lambda: f"xp.copy({operand})"]), operand)
+        expression = self.earlier[-1]
+        self.step(self.pick([self.write, self.write, self.control]), operand)
+        again = self.step(self.pick([lambda: expression, lambda: f"xp.flip({first})"]))
+        self.keep_only(self.step(lambda: f"xp.stack([{first}, {again}])"), known)
+
+    def keep_only(self, name, known):
+        self.values = {x: value for x, value in self.values.items() if x in known or x == name}
+        self.wanted.add(name)
 
     def define(self, kind):
         name, value = self.name(), kind()
@@ -163,6 +202,7 @@ class _Writer:
         names = [name for name, x in self.values.items() if fits(x)]
         names = [name for name in names if self.values[name].size > 1 or self.chance(0.4)] or names
         name = self.pick(self.pick([names, names[-3:], names[-1:]]))
+        name = self.focus if self.focus in names and self.chance(0.8) else name
         return name, self.values[name]
 
     def tame(self, fits=lambda x: True):
@@ -246,7 +286,8 @@ class _Writer:
             [
                 *[lambda: f"{name}[{self.basic(x)}]"] * 4,
                 lambda: f"xp.permute_dims({name}, {self.rng.sample(range(x.ndim), x.ndim)})",
-                lambda: f"xp.reshape({name}, {self.pick([(-1,), (rows, -1), x.shape[::-1]])})",
+                *[lambda: f"xp.reshape({name}, {self.pick([(-1,), (rows, -1), x.shape[::-1]])})"]
+                * 2,
                 lambda: f"xp.broadcast_to({name}, {(rows, *x.shape)})",
                 lambda: f"xp.flip({name}, axis={self.axes(x)})",
                 lambda: f"xp.diagonal({name}, {self.rng.randint(-2, 2)})",
@@ -309,7 +350,7 @@ class _Writer:
             return f"xp.take_along_axis({name}, {indices}, axis={axis})"
         items = [self.pick([":", "::-1", "0", self.indices(shape, n)]) for n in x.shape]
         items[axis] = self.indices(shape, x.shape[axis])
-        if self.chance(0.2):
+        for _ in range(self.pick([0, 0, 1, 2])):
             items.insert(self.rng.randint(0, x.ndim), "None")
         return f"{name}[{', '.join(items)}]"
 
