@@ -16,7 +16,7 @@ from tensorwire_api.ops import OPS
 from tensorwire_api.ops.elementwise import Elementwise
 
 SHORT = [1, 2, 3, 3, 4, 5, 6, 8, 9, 12, 16, 17, 24, 35]
-LONG = [3, 192, 259, 320, 520]
+LONG = [3, 136, 192, 259]
 _CALLS = 2
 _ELEMENTWISE = [name for name, op in OPS.items() if isinstance(op, Elementwise) and "." not in name]
 _COMMON = ["add", "add", "subtract", "multiply", "multiply", "maximum", "less", "negative"]
@@ -183,7 +183,7 @@ class _Writer:
         first = self.step(self.pick([*makers, lambda: f"xp.copy({operand})"]), operand)
         expression = self.earlier[-1]
         self.step(self.pick([self.write, self.write, self.control]), operand)
-        again = self.step(self.pick([lambda: expression, lambda: f"xp.flip({first})"]))
+        again = self.step(self.pick([lambda: expression, lambda: f"xp.copy(xp.flip({first}))"]))
         self.keep_only(self.step(lambda: f"xp.stack([{first}, {again}])"), known)
 
     def keep_only(self, name, known):

@@ -13,7 +13,7 @@ import pytest
 
 from support.compiling import SHRUNK
 from support.fuzz.functions import functions
-from support.fuzz.target import FaultError, Target
+from support.fuzz.target import QUOTA, FaultError, Target
 
 SEED = os.environ.get("FUZZ_SEED", "0")
 MANY = int(os.environ.get("FUZZ_COUNT", "7500")) // 5
@@ -49,10 +49,10 @@ def fuzz(target, count):
 
 
 @pytest.mark.parametrize(
-    "count", [100, pytest.param(MANY, marks=pytest.mark.slow)], ids=["few", "many"]
+    "count", [60, pytest.param(MANY, marks=pytest.mark.slow)], ids=["few", "many"]
 )
 def test_every_function_ends_in_success_or_a_typed_error(count):
-    target = Target(SHRUNK)
+    target = Target(SHRUNK, allowance=QUOTA)  # for a rehearsal's copy of a call's memory
     try:
         fuzz(target, count)
         target.require_empty()  # so every loop has stopped

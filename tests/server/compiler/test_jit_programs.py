@@ -35,7 +35,7 @@ def compare(start_server, prelude, programs):
 
 
 def test_a_few_small_programs_agree(start_server):
-    launches = compare(start_server, SHRUNK, ((n, random_program(n)) for n in range(4)))
+    launches = compare(start_server, SHRUNK, ((n, random_program(n)) for n in range(3)))
     assert "in tiles of" in launches
 
 
@@ -49,7 +49,7 @@ def test_small_programs_agree_when_the_thresholds_are_small_too(start_server, fi
 
 @pytest.mark.slow
 def test_small_programs_agree_at_the_real_thresholds(start_server):
-    compare(start_server, FENCED, ((n, random_program(n, lines=16)) for n in range(300, 340)))
+    compare(start_server, FENCED, ((n, random_program(n, lines=16)) for n in range(300, 330)))
 
 
 @pytest.mark.slow

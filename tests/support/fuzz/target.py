@@ -31,7 +31,8 @@ class FaultError(Exception):
 class Target:
     """A server with a data folder, on a unix socket, where it offers shared memory."""
 
-    def __init__(self, prelude=""):
+    def __init__(self, prelude="", allowance=0):
+        """`allowance` is the bytes that the prelude may take."""
         self.outcomes = collections.Counter()
         self.reached = collections.Counter()  # how often inputs got as far as they are meant to
         self.slowest = (0.0, "")
@@ -44,7 +45,7 @@ class Target:
             listen=f"unix:{self._folder.name}/socket",
             OPENBLAS_NUM_THREADS="1",
         )
-        self._allowed = self.server.peak_rss + QUOTA + _OVERHEAD
+        self._allowed = self.server.peak_rss + QUOTA + _OVERHEAD + allowance
         self._methods = {
             name: self.server.channel.stream_stream(f"/{each.containing_service.full_name}/{name}")
             for name, each in METHODS.items()
