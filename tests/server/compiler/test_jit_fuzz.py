@@ -15,8 +15,10 @@ from support.compiling import SHRUNK
 from support.fuzz.functions import functions
 from support.fuzz.target import QUOTA, FaultError, Target
 
+pytestmark = pytest.mark.slow
+
 SEED = os.environ.get("FUZZ_SEED", "0")
-MANY = int(os.environ.get("FUZZ_COUNT", "7500")) // 5
+COUNT = int(os.environ.get("FUZZ_COUNT", "7500")) // 5
 
 # Each of these plants a bug after the compiler's own check of its accesses.
 _BUG = """
@@ -48,24 +50,20 @@ def fuzz(target, count):
             target.judge(description, attempt)
 
 
-@pytest.mark.parametrize(
-    "count", [60, pytest.param(MANY, marks=pytest.mark.slow)], ids=["few", "many"]
-)
-def test_every_function_ends_in_success_or_a_typed_error(count):
+def test_every_function_ends_in_success_or_a_typed_error():
     target = Target(SHRUNK, allowance=QUOTA)  # for a rehearsal's copy of a call's memory
     try:
-        fuzz(target, count)
+        fuzz(target, COUNT)
         target.require_empty()  # so every loop has stopped
     finally:
         target.stop()
-    print(f"\nfunctions: {count} inputs, the slowest in {target.slowest[0]:.2f} s")
+    print(f"\nfunctions: {COUNT} inputs, the slowest in {target.slowest[0]:.2f} s")
     print(*(f"{n:>8} {outcome}" for outcome, n in target.outcomes.most_common()), sep="\n")
     print(f"and {target.reached['native runs']} ran as native code")
-    assert target.outcomes["OK"] < 0.8 * count, "too few of the inputs are wrong"
-    assert target.reached["native runs"] > 0.2 * count, "too few of the inputs reach native code"
+    assert target.outcomes["OK"] < 0.8 * COUNT, "too few of the inputs are wrong"
+    assert target.reached["native runs"] > 0.2 * COUNT, "too few of the inputs reach native code"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("bug", BUGS)
 def test_the_fuzzer_notices_a_planted_bug(bug):
     change, sign = BUGS[bug]
