@@ -128,6 +128,7 @@ OUTSIDE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", INDEXED)
 def test_an_index_from_the_data_is_checked_by_the_generated_code(server, code):
     for shape in INDEXED[code]:
