@@ -19,6 +19,14 @@ SHORT = [1, 2, 3, 3, 4, 5, 6, 8, 9, 12, 16, 17, 24, 35]
 LONG = [3, 136, 192, 259]
 _CALLS = 2
 _ELEMENTWISE = [name for name, op in OPS.items() if isinstance(op, Elementwise) and "." not in name]
+_ROUNDED = [
+    "exp",
+    "log",
+    "tanh",
+    "sin",
+    "cos",
+]  # generated code has its own, with other last digits
+_ELEMENTWISE = [name for name in _ELEMENTWISE if name not in _ROUNDED]
 _COMMON = ["add", "add", "subtract", "multiply", "multiply", "maximum", "less", "negative"]
 _OF_INTEGERS = ["floor_divide", "remainder", "bitwise_left_shift", "bitwise_right_shift", "pow"]
 _NUMBERS = ["0", "1", "2", "2", "3", "-1", "-7", "64", "0.5", "-1.25", "0.1", "-0.0", "True"]
@@ -405,7 +413,8 @@ class _Writer:
     def power(self):
         name, x = self.variable(lambda x: x.dtype.kind in "fc")
         exponent = self.pick([0, 1, 2, 3, 4, 5, -1, -2, -3, 0.5, -0.5, 1.5, -1.5, 2.0, 0.3])
-        return f"abs({name})" if x.dtype.kind == "c" else f"{name} ** {exponent}"
+        real = self.pick([f"{name} ** {exponent}", f"xp.{self.pick(_ROUNDED)}({name})"])
+        return f"abs({name})" if x.dtype.kind == "c" else real
 
     def statistic(self):
         name, x = self.tame(lambda x: x.ndim)

@@ -156,7 +156,7 @@ def _rearranged(x: Tensor, plan: Contraction) -> Tensor:
     return x.view(plan.shape(plan.output), strides, readonly=len(plan.output) < x.ndim)
 
 
-@op(function=False)
+@op(function=False, can_fail=False)
 def einsum(subscripts: str, operands: tuple[Tensor, ...], /) -> Tensor:
     """A sum of products in Einstein's notation, such as "ij,jk->ik", by NumPy's rules.
 

@@ -38,7 +38,7 @@ def _packing_bytes(x: Tensor, dtype: DType) -> int:
     return 0 if usable else x.size * dtype.itemsize
 
 
-@op(rule=rules.product)
+@op(can_fail=False, rule=rules.product)
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The matrix product `x1 @ x2`. A 1-d operand is a row on the left, a column on the right."""
     require_ndim(1, or_more=True, x1=x1, x2=x2)

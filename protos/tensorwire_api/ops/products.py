@@ -43,7 +43,7 @@ def _as_matrix(x: Tensor, rows: Ints, columns: Ints) -> tuple[Tensor, int]:
     return (Tensor(shape, x.dtype), x.nbytes) if view is None else (view, 0)
 
 
-@op
+@op(can_fail=False)
 def tensordot(x1: Tensor, x2: Tensor, /, axes: int | tuple[IntOrInts, ...] = 2) -> Tensor:
     """The sum of products over pairs of axes. The other axes of `x1`, then of `x2`, are kept.
 
@@ -78,7 +78,7 @@ def dot_axes(first_ndim: int, second_ndim: int) -> tuple[Ints, Ints]:
     return ((first_ndim - 1,), (max(second_ndim - 2, 0),)) if first_ndim * second_ndim else ((), ())
 
 
-@op(rule=rules.product)
+@op(can_fail=False, rule=rules.product)
 def dot(x1: Tensor, x2: Tensor, /) -> Tensor:
     """The sum of products over the last axis of `x1` and the last but one, or only, of `x2`.
 

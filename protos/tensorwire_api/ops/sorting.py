@@ -20,7 +20,7 @@ def _rows(x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     return Tensor(x.shape, x.dtype), x.shape[resolve_axis(axis, x)]
 
 
-@op
+@op(can_fail=False)
 def sort(
     x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:
@@ -33,7 +33,7 @@ def sort(
     return result.costs(work=work, scratch=x.size * (2 * dtypes.widened(x.dtype).itemsize + 1))
 
 
-@op
+@op(can_fail=False)
 def argsort(
     x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Tensor:

@@ -187,7 +187,8 @@ def op(declaration: Any = None, /, *, namespace: str = "", **options: Any) -> An
             `function=False` keeps the op out of the SDK's namespace, for an array method.
             `sparse` says that the kernel touches only the elements that it selects, so the
             size of the operands does not count as work. `can_fail=False` says that no values make
-            the kernel raise, which fusion requires. `rule` is its short rule, from `rules`.
+            the kernel raise, so it may be fused, or dropped if unused.
+            `rule` is its short rule, from `rules`.
     """
 
     def declare(function: Callable[..., Any]) -> Op:

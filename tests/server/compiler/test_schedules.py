@@ -128,3 +128,21 @@ def test_a_function_past_the_limit_of_kernels_still_runs_and_says_why(start_serv
         x = tw.arange(9)
         assert function.explain(x).endswith("not compiled: it has too many distinct kernels")
         assert int(function(x)) == 44
+
+
+@pytest.mark.parametrize(
+    ("unused", "error"),
+    [
+        (lambda x, i: x[i], errors.IndexOutOfRangeError),
+        (lambda x, i: x[i[0]], errors.IndexOutOfRangeError),
+        (lambda x, i: i**-i, errors.InvalidValueError),
+    ],
+)
+def test_an_op_that_can_fail_is_not_dead_code(session, unused, error):
+    with pytest.raises(error):
+        tw.jit(lambda x, i: (unused(x, i), x + 1)[1])(tw.ones(3), tw.asarray([7])).numpy()
+
+
+def test_a_stack_times_one_matrix_is_one_product(session):
+    lines = launches(lambda xp, x, w: x @ w, RNG.random((40, 30, 1, 50)), RNG.random((50, 20)))[0]
+    assert lines == ["library call: matmul"]

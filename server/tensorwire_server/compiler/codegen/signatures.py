@@ -14,7 +14,7 @@ from tensorwire_api.schema.spec import Ints
 from tensorwire_server.compiler.nests.ir import ARENA, Check, Instruction, Nest, UncompilableError
 
 MOST_INSTRUCTIONS = 50_000
-"""In the distinct kernels of one function, by `weight`. This bounds the time that compiling takes."""
+"""In the distinct kernels of one function, by `weight`. This bounds the time to compile."""
 
 #: Places in a frame. The first index out of range leaves its check's number, and itself.
 FAILED_CHECK, FAILED_INDEX, FUEL, SLOTS = range(4)

@@ -2,7 +2,7 @@
 
 The passes, in order: `translate`, `simplify`, `inline`, `linearize`, `arrange`, `tile` and `arena`.
 Sums may be taken in another order than the ops alone would take them. Nothing else changes but the
-last digit of a power or of a complex product.
+last digits of powers, of complex products, and of `exp`, `log`, `tanh`, `sin` and `cos`.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ class Schedule(NamedTuple):
 def schedule(function: Function, placements: Sequence[Placement], target: Target) -> Schedule:
     """Run the passes, for arguments that overlap as `placements` say."""
     body, outputs, new = translate(function, placements, target)
-    body = arrange(linearize(inline(simplify(body))), target)
+    body = arrange(linearize(inline(simplify(body), target.storing)), target)
     if target.tiles:
         body = tile(body, target.threads)
     return Schedule(body, outputs, new, *arena.assign(body, outputs, target.threads))

@@ -90,6 +90,10 @@ class Builder:
         """Buffers that an elementwise statement defines, which a reader may yet absorb."""
         self._calls: dict[Any, Call] = {}
 
+    def node(self, node: Node) -> None:
+        """Add the statements or the library call for a node."""
+        raise NotImplementedError
+
     def call(self, node: Node) -> Call:
         """What the declaration says of this very node. Its form has only an example's bounds."""
         key = node.form, *node.examples

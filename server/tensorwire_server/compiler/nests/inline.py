@@ -3,6 +3,8 @@
 It goes backwards, so that it meets a statement when all of its readers are known. If the statement
 alone writes its buffer, its expression can take the place of their loads, through whatever views
 they have. That is done if nothing overwrites its operands meanwhile, and little is computed twice.
+
+An op that values can make fail is never dead, since its error is an effect.
 """
 
 from __future__ import annotations
@@ -13,6 +15,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from tensorwire_api.ops.elementwise import pow_
 from tensorwire_api.schema.spec import Ints
 from tensorwire_server.compiler.nests.builder import packed
 from tensorwire_server.compiler.nests.ir import (
@@ -34,12 +37,10 @@ from tensorwire_server.compiler.nests.ir import (
     rewritten,
 )
 
-# Costs are in simple ops. Storing an element and loading it again is worth about `_STORING`.
-_STORING = 6
 _CHEAP = {"add", "subtract", "multiply", "negative", "abs", "astype", "where", "complex", "conj"}
 _CHEAP |= {"maximum", "minimum", "less", "less_equal", "greater", "greater_equal", "equal"}
 _CHEAP |= {"not_equal", "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_invert"}
-_DEAR = 12
+_DEAR = 12  # simple ops that any other costs as much as
 # Parts of one kernel's expression. Compiling takes longer than in proportion to them, and
 # scalar code gains little from a long kernel.
 _MOST_PARTS, _MOST_SCALAR_PARTS = 320, 48
@@ -62,9 +63,9 @@ class _Root:
     cuts: set[Access] = field(default_factory=set)
 
 
-def inline(body: Block) -> Block:
+def inline(body: Block, storing: int) -> Block:
     """The statements that stay, each with those that it has absorbed."""
-    return _Inliner(body).region(body, None)
+    return _Inliner(body, storing).region(body, None)
 
 
 def _costs(body: Block) -> dict[Buffer | None, int]:
@@ -89,8 +90,8 @@ def _costs(body: Block) -> dict[Buffer | None, int]:
 
 
 class _Inliner:
-    def __init__(self, body: Block) -> None:
-        self._costs, self._place = _costs(body), 0
+    def __init__(self, body: Block, storing: int) -> None:
+        self._storing, self._costs, self._place = storing, _costs(body), 0
         self._uses: dict[Buffer | None, list[tuple[_Root, Access]]] = defaultdict(list)
         self._stored: set[Buffer | None] = set()
         """Buffers that something later needs in memory."""
@@ -106,11 +107,17 @@ class _Inliner:
             self._place -= 1
             if type(item) is Statement:
                 buffer: Any = item.target.buffer
-                if not self._is_live(buffer, block, looping) or self._absorb(item, block):
+                parts = parts_of(item.value)
+                needed = self._is_live(buffer, looping) or Position in map(type, parts)
+                if not needed or self._absorb(item, parts, block):
                     continue
-                self._keep(item, block)
+                self._keep(item, parts, block)
             elif type(item) is LibraryCall:
-                if not any(self._is_live(x.access.buffer, block, looping) for x in item.writes):
+                op = item.node.form.call.op
+                can_fail = op.can_fail or op is pow_  # an integer's, for a negative exponent
+                if not (
+                    can_fail or any(self._is_live(x.access.buffer, looping) for x in item.writes)
+                ):
                     continue
                 for access, _ in (*item.reads, *item.writes):
                     self._stored.update((access.buffer, access.anchor))
@@ -125,19 +132,19 @@ class _Inliner:
             found.append(item)
         return found[::-1]
 
-    def _is_live(self, buffer: Any, block: Block, looping: Block | None) -> bool:
+    def _is_live(self, buffer: Any, looping: Block | None) -> bool:
         if buffer.slot != ARENA or buffer in self._uses or buffer in self._stored:
             return True
         return buffer.writes > 1 and (looping is not None or buffer.reach is not None)
 
-    def _keep(self, item: Statement, block: Block) -> None:
+    def _keep(self, item: Statement, parts: list[Any], block: Block) -> None:
         size = math.prod(item.shape)
         root = _Root(
             item, self._place, block, size, _MOST_PARTS if size > 1 else _MOST_SCALAR_PARTS
         )
         self._stored.add(item.target.anchor)
         self._writes[item.target.buffer].append((self._place, item.target, item.shape))
-        self._note(root, parts_of(item.value))
+        self._note(root, parts)
 
     def _note(self, root: _Root, parts: list[Any]) -> None:
         """Record what an expression that is now part of a root reads."""
@@ -155,14 +162,14 @@ class _Inliner:
                     root.loads.add(x)
                     self._uses[x.buffer].append((root, x))
 
-    def _absorb(self, item: Statement, block: Block) -> bool:
+    def _absorb(self, item: Statement, parts: list[Any], block: Block) -> bool:
         """Inline a statement into all of its readers, if that can and should be done."""
         buffer: Any = item.target.buffer
         if item.reduction or buffer.writes > 1 or buffer.slot or buffer in self._stored:
             return False
-        uses, size, parts = self._uses[buffer], math.prod(item.shape), parts_of(item.value)
+        uses, size = self._uses[buffer], math.prod(item.shape)
         evaluations = sum(root.size for root, _ in uses)
-        if (evaluations - size) * self._costs[buffer] > _STORING * size:
+        if (evaluations - size) * self._costs[buffer] > self._storing * size:
             return False
         if any(type(x) is Position for x in parts) and not any(
             _reads_all(load, root.statement.shape) for root, load in uses

@@ -39,7 +39,9 @@ class Target(NamedTuple):
     tiles: bool
     """Whether it has a cache to tile for, and a library for large matrix-vector products."""
     column_run: int = 128
-    """Values of a column that one stage combines. Added one by one, more would lose digits."""
+    """Values of a column that one stage combines. More would leave threads idle."""
+    storing: int = 6
+    """How many simple ops take as long as storing an element and loading it again."""
 
 
 @dataclass(eq=False, slots=True)
@@ -301,7 +303,7 @@ class Group(NamedTuple):
     """Rows."""
     threaded: bool
     scratch: Buffer
-    """Holds each thread's tile of every local buffer. Its `end` is the size of one thread's part."""
+    """Holds each thread's tile of every local buffer. Its `end` is the size of one's part."""
 
 
 Block: TypeAlias = list[Any]

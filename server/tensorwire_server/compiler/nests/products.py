@@ -7,7 +7,7 @@ import math
 from tensorwire_api import dtypes
 from tensorwire_api.graph import Node, Value
 from tensorwire_api.ops import linalg, products
-from tensorwire_api.schema.spec import Ints
+from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.compiler.nests.builder import Builder, kept, translates
 from tensorwire_server.compiler.nests.expressions import NotGeneratedError, apply, cast
 from tensorwire_server.compiler.nests.ir import Access
@@ -40,6 +40,8 @@ def _matmul(builder: Builder, node: Node) -> None:
     first, second = x1.spec, x2.spec
     if node.form.call.op is products.dot and not (first.ndim and second.ndim in (1, 2)):
         raise NotGeneratedError
+    if first.ndim > 2 and second.ndim <= 2 and first.contiguous:
+        return _as_one_matrix(builder, node, x1, x2)
     stack = result.shape[: result.ndim - (first.ndim > 1) - (second.ndim > 1)]
     rows, inner = (1, *first.shape)[-2:]
     columns, ndim = second.shape[-1] if second.ndim > 1 else 1, len(stack) + 2
@@ -56,7 +58,22 @@ def _matmul(builder: Builder, node: Node) -> None:
     steps = right.strides if second.ndim > 1 else (*right.strides, 0)
     left = left._replace(strides=(*left.strides, 0))
     right = right._replace(strides=(*steps[:-2], 0, *steps[-2:]))
-    _sum_of_products(builder, node, (*stack, rows, inner, columns), (ndim - 1,), left, right)
+    return _sum_of_products(builder, node, (*stack, rows, inner, columns), (ndim - 1,), left, right)
+
+
+def _as_one_matrix(builder: Builder, node: Node, stack: Value, other: Value) -> None:
+    """A stack of matrices times one matrix is one tall product, and not many small ones."""
+    assert node.result is not None
+    inner, result = stack.spec.shape[-1], node.result.spec
+    rows = stack.spec.size // inner
+    tall = stack.view(Tensor((rows, inner), stack.spec.dtype))
+    product = Value(Tensor((rows, *other.spec.shape[1:]), result.dtype))
+    tall.spec.device = product.spec.device = result.device
+    in_order = node.form.call.operands[0].slot == 0
+    builder.node(
+        node._replace(operands=(tall, other) if in_order else (other, tall), result=product)
+    )
+    builder.buffers[node.result] = builder.buffers[product]
 
 
 @translates(products.outer, products.linalg_outer)

@@ -70,7 +70,7 @@ class _Translator(Builder):
         outer, self.block = self.block, []
         for item in block:
             if isinstance(item, Node):
-                self._node(item)
+                self.node(item)
             elif isinstance(item, functions.Loop):
                 test, predicate = self._test(item)
                 self.block.append(Repeat(predicate, test, self.region(item.body)))
@@ -88,7 +88,7 @@ class _Translator(Builder):
         test, self.block = self.block, outer
         return test, predicate
 
-    def _node(self, node: Node) -> None:
+    def node(self, node: Node) -> None:
         op, result = node.form.call.op, node.result
         if op in _OF_MEMORY:
             raise UncompilableError(f"it uses {op.name}")

@@ -63,7 +63,9 @@ def target(device: Device) -> Target:
     """What the passes need to know."""
     # There are never enough pieces, so every long row is taken in stages. That bounds how many
     # values a thread adds one by one.
-    return Target(device, DTYPES, _generates, 2**62, tiles=False, column_run=_COLUMN_RUN)
+    return Target(
+        device, DTYPES, _generates, 2**62, tiles=False, column_run=_COLUMN_RUN, storing=32
+    )
 
 
 def _is_argument(x: Access) -> bool:

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
+from tensorwire_server.compiler.codegen.llvm.elementary import FUNCTIONS
 from tensorwire_server.compiler.codegen.llvm.text import Text, literal, scalar_type, vector
 
 T = TypeVar("T")
@@ -83,7 +84,7 @@ class Lanes:
             return self(instruction, *operands)
         if intrinsic := _find(_INTRINSICS, name, kind):
             return self.intrinsic(intrinsic, *operands)
-        composed = _find(COMPOSED, name, kind)
+        composed = FUNCTIONS.get((name, self.dtype)) or _find(COMPOSED, name, kind)
         assert composed is not None, name
         return composed(self, *operands)
 
@@ -109,7 +110,8 @@ def _find(table: Mapping[str, Mapping[str, T]], name: str, kind: str) -> T | Non
 
 def is_generated(name: str, dtype: DType) -> bool:
     """Whether an op has instructions of its own, for operands of that dtype."""
-    return any(_find(table, name, dtype.kind) for table in (_INSTRUCTIONS, _INTRINSICS, COMPOSED))
+    tables = _INSTRUCTIONS, _INTRINSICS, COMPOSED
+    return (name, dtype) in FUNCTIONS or any(_find(table, name, dtype.kind) for table in tables)
 
 
 def _to_integer(x: Lanes, a: str, target: DType) -> str:
