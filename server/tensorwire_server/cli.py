@@ -139,7 +139,7 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
 )
 @click.option("--max-sessions", default=256, type=click.IntRange(1, 10_000), metavar="N")
 @click.option("--no-host-staging", is_flag=True, help="Copy between devices only by direct routes.")
-@click.option("--no-fusion", is_flag=True, help="Run each elementwise op by itself.")
+@click.option("--no-fusion", is_flag=True, help="Run each op by itself, and compile nothing.")
 @click.option(
     "--data-dir",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),

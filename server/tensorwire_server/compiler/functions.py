@@ -39,8 +39,8 @@ class CompiledFunction:
 
         True if the call has ended.
         """
-        self.work = sum(map(_work, items_in(body)))
-        """Element steps, which are infinite if there is a loop."""
+        self.work = 2**10 + sum(map(_work, items_in(body)))
+        """Its time in element steps, which are infinite if there is a loop."""
         self._launches = show_launches(body)
 
     def explain(self) -> str:

@@ -13,6 +13,7 @@ import contextlib
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tensorwire_api import errors
@@ -29,6 +30,7 @@ from tensorwire_server.runtime.functions import Defined, fail_call
 log = logging.getLogger(__name__)
 
 _MOST_VARIANTS = 4  # ways to overlap that are compiled; calls in yet another are evaluated
+_REPEATED_WORK = 2**21  # element steps, which is about a millisecond
 _MOST_COMPARED = 16  # arguments in one storage; more are all taken to overlap
 
 
@@ -109,10 +111,14 @@ def call_compiled(
     failures: Failures,
     site: int,
     pacing: Pacing,
+    repeats: Callable[[int], int],
 ) -> list[Handle] | None:
     """The results of a call, which hold its error if it fails. The caller holds the lock.
 
     With None nothing has changed, and the call is left to the reference evaluator.
+
+    A loop that steps arrays in place makes the same call again and again, and those share all that
+    comes before the launches. `repeats` takes up to so many such calls, and says how many it took.
     """
     compiled = compiled_for(defined, inputs, failures, pacing)
     if isinstance(compiled, str):
@@ -129,7 +135,11 @@ def call_compiled(
         origins = [0, *[each.offset or 0 for each in inputs], *[0] * len(compiled.new)]
         frame = Frame(device, arrays, origins, generators)
         pauses = compiled.executable.run(frame)
-        if at_home and compiled.work <= SMALL_WORK:
+        more = 0 if compiled.outputs else repeats(int(_REPEATED_WORK / compiled.work))
+        if more:
+            frames = (Frame(device, arrays, origins, generators) for _ in range(more))
+            pauses = chain(pauses, chain.from_iterable(map(compiled.executable.run, frames)))
+        if at_home and compiled.work * (1 + more) <= SMALL_WORK:
             arrays[1 : 1 + len(inputs)] = [each.storage.buffers[device] for each in inputs]
             compiled.advance(pauses, pacing.require_open)
         else:

@@ -6,7 +6,7 @@ result does, and every call of it fails with that. The caller holds the server's
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -82,9 +82,17 @@ class Functions:
             entry.holes = call_holes(len(defined.function.inputs), defined.function.generators)
 
     def call(
-        self, template: ParsedTemplate, site: int, operands: Sequence[Any], room: int
+        self,
+        template: ParsedTemplate,
+        site: int,
+        operands: Sequence[Any],
+        room: int,
+        repeats: Callable[[int], int],
     ) -> list[Handle]:
-        """The results of a call's record, given `room` for tensors. They hold any error."""
+        """The results of a call's record, given `room` for tensors. They hold any error.
+
+        `repeats` is `Repeats.take` for that record.
+        """
         failures, pacing = self._failures, self._pacing
         entry = self._entries.get(operands[0]) if operands else None
         defined = entry.defined if entry and entry.holes == template.holes else None
@@ -101,7 +109,7 @@ class Functions:
         except (errors.Error, StoredError) as exception:
             return fail_call(defined, inputs, failures, exception, site=site)
         generators = [*zip(numbers[::2], numbers[1::2], strict=True)] if numbers else []
-        results = call_compiled(defined, inputs, generators, failures, site, pacing)
+        results = call_compiled(defined, inputs, generators, failures, site, pacing, repeats)
         if results is None:
             results = evaluate_function(defined, inputs, generators, failures, pacing.checkpoint)
         return results

@@ -26,7 +26,7 @@ from tensorwire_server.sessions.functions import Functions
 from tensorwire_server.sessions.loops import Loops
 from tensorwire_server.sessions.messages import read_spec
 from tensorwire_server.sessions.planner import Planner
-from tensorwire_server.sessions.records import ParsedTemplate
+from tensorwire_server.sessions.records import ParsedTemplate, Repeats
 
 _TURN_SECONDS = 0.001
 
@@ -178,8 +178,11 @@ class Interpreter:
                 ids = self._new_ids(template.results, words) if template.results else []
             plan = plans.get(key)
             if plan is None and template.is_call:
-                free = room - len(tensors)
-                results = self.functions.call(template, site, operands, free)
+                repeats = Repeats(code, words, template.words, ops_left)
+                results = self.functions.call(
+                    template, site, operands, room - len(tensors), repeats.take
+                )
+                ops_left -= repeats.taken
                 tensors.update(zip([id_] if template.results == 1 else ids, results, strict=True))
                 self._require_within_reason(len(tensors) - room)
                 continue

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from operator import length_hint
 from typing import Any, TypeAlias
 
 from tensorwire_api import errors, limits
@@ -66,6 +67,26 @@ class ParsedTemplate:
             return value.spec.in_slot(slot) if hole == _TENSOR else Scalar(value, slot)
 
         return templates.decode(self.message, fill)
+
+
+class Repeats:
+    """The records right after the one just read that are the same, word for word."""
+
+    __slots__ = ("_code", "_length", "_most", "_words", "taken")
+
+    def __init__(self, code: list[int], words: Words, length: int, most: int) -> None:
+        self._code, self._words, self._length, self._most, self.taken = code, words, length, most, 0
+
+    def take(self, most: int) -> int:
+        """Read past at most that many of them, and say how many there were."""
+        code, length = self._code, self._length
+        place = first = len(code) - length_hint(self._words)
+        record, end = code[first - length : first], first + length * min(most, self._most)
+        while place < end and code[place : place + length] == record:
+            place += length
+        next(islice(self._words, place - first, place - first), None)
+        self.taken = (place - first) // length
+        return self.taken
 
 
 def _any_holes(template: ParsedTemplate, words: Words, tensors: Tensors) -> Filled:

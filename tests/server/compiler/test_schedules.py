@@ -146,3 +146,21 @@ def test_an_op_that_can_fail_is_not_dead_code(session, unused, error):
 def test_a_stack_times_one_matrix_is_one_product(session):
     lines = launches(lambda xp, x, w: x @ w, RNG.random((40, 30, 1, 50)), RNG.random((50, 20)))[0]
     assert lines == ["library call: matmul"]
+
+
+def test_a_run_of_the_same_call_does_each_once_and_stops_at_a_failure(session):
+    @tw.jit
+    def step(counts, place):
+        counts[place] += tw.random.default_rng(1).integers(1, 100)
+        place += 1
+
+    counts, place, ops = tw.zeros(3000, dtype="int64"), tw.asarray(0), session.stats().ops
+    for _ in range(2990):
+        step(counts, place)
+    drawn = int(tw.random.default_rng(1).integers(1, 100))
+    assert counts.tolist() == [drawn] * 2990 + [0] * 10
+    assert session.stats().ops - ops < 3000
+    for _ in range(20):
+        step(counts, place)
+    with pytest.raises(errors.IndexOutOfRangeError, match="index 3000"):
+        counts.numpy()

@@ -155,13 +155,31 @@ def test_an_endless_loop_delays_nobody_and_stops_when_its_session_closes(server)
         looping = tw.connect(server.address, timeout=0.05)
         tw.while_loop(lambda x: x[0] >= 0, lambda x: x.__iadd__(1), tw.lookup("count"))
         eventually(lambda: count.numpy()[0] > 10)
-        count[1] -= 1000
+        count -= tw.asarray([0, 1000])  # one op, and so atomic
         first, second = count.tolist()
         assert (first - second, server.health()) == (1000, "SERVING")
         with pytest.raises(errors.WaitTimeoutError):
             looping.close()
         eventually(lambda: count.tolist() == count.tolist())
         eventually(lambda: watching.devices()[0].memory_used == count.nbytes)
+
+
+def test_another_sessions_write_during_a_loop_changes_nothing_that_was_read_before(server):
+    @tw.jit
+    def wait(flag, started):
+        copy, twice = flag.copy(), flag * 2
+        started += 1
+        tw.while_loop(lambda _: flag[0] == 0, lambda _: None, None)
+        return copy + 0, twice + 0, flag * 2
+
+    with tw.connect(server.address, timeout=30):
+        tw.publish("flag", flag := tw.zeros(1, dtype=int))
+        tw.publish("started", started := tw.zeros(()))
+        with tw.connect(server.address, timeout=30):
+            results = wait(tw.lookup("flag"), tw.lookup("started"))
+            eventually(lambda: float(started))
+            flag += 5
+            assert [x.item() for x in results] == [0, 0, 10]
 
 
 def test_an_endless_loop_with_no_ops_gives_way_too(server, session):

@@ -41,7 +41,7 @@ from tensorwire_server.compiler.nests.ir import (
 
 _HOST, _JUMP, _BRANCH, _GROUP = range(4)
 # Fuel counts instructions on elements. A tank lasts a few milliseconds.
-_TANK, _LAUNCH, _LIBRARY_CALL = 2**24, 64, 2**15
+_TANK, _LAUNCH, _LIBRARY_CALL = 2**23, 64, 2**15
 _STRAIGHT = 2**28  # between two pauses where there is no loop
 _pointer_at = ctypes.c_size_t.from_address
 _DATA = object.__basicsize__  # in NumPy's C API, an array's first field is its data's address
