@@ -7,14 +7,15 @@ import pytest
 
 from support.graphs import Builder
 from tensorwire_api.graph import Parameter
-from tensorwire_server.compiler import buffers, fuse
+from tensorwire_server.compiler import buffers, codegen, fuse
 from tensorwire_server.compiler.flatten import flatten
 
 VALUES = np.arange(1.0, 13.0)
 
 
 @pytest.fixture
-def g():
+def g(monkeypatch):
+    monkeypatch.setattr(codegen, "_LAUNCH", 1)  # so that any two small steps are worth a kernel
     return Builder()
 
 
@@ -60,6 +61,13 @@ def test_a_group_stores_only_what_outlives_it(g):
 def test_small_steps_are_fused_only_on_request(g):
     chained(g, g.sqrt(g.input(VALUES)), "exp")
     assert nodes_of(fused(g, small=False)) == [[0], [1]]
+
+
+@pytest.mark.parametrize(("size", "count", "kernels"), [(12, 3, 3), (12, 9, 1), (9000, 2, 1)])
+def test_small_steps_are_fused_only_if_that_saves_more_than_it_costs(size, count, kernels):
+    g = Builder()
+    chained(g, g.sqrt(g.input(np.ones(size))), *["negative"] * (count - 1))
+    assert len(fused(g)) == kernels
 
 
 def test_a_group_ends_at_a_cut_at_another_shape_and_at_a_reduction(g):
@@ -202,13 +210,14 @@ def random_graph(rng):
     return g
 
 
-@pytest.mark.parametrize("small", [False, True])
-def test_random_graphs_give_what_the_reference_evaluator_gives(small):
-    failed = flattened = donated = 0
+@pytest.mark.parametrize("small", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_random_graphs_give_what_the_reference_evaluator_gives(small, monkeypatch):
+    monkeypatch.setattr(codegen, "_LAUNCH", 1)
+    failed = changed = donated = 0
     for seed in range(200):
         g = random_graph(random.Random(seed))
         found = g.agrees(compiled := g.compiled(fuse_small=small))
         failed += str in map(type, found)
-        flattened += bool(compiled.aliases)
+        changed += compiled.kernels < len(g.steps) if small else bool(compiled.aliases)
         donated += bool(g.dead)
-    assert min(failed, flattened, donated) > 10
+    assert min(failed, changed, donated) > 10

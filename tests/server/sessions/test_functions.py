@@ -155,7 +155,7 @@ def test_an_endless_loop_delays_nobody_and_stops_when_its_session_closes(server)
         looping = tw.connect(server.address, timeout=0.05)
         tw.while_loop(lambda x: x[0] >= 0, lambda x: x.__iadd__(1), tw.lookup("count"))
         eventually(lambda: count.numpy()[0] > 10)
-        count -= tw.asarray([0, 1000])  # one op, and so atomic
+        count -= [0, 1000]  # one op, and so atomic
         first, second = count.tolist()
         assert (first - second, server.health()) == (1000, "SERVING")
         with pytest.raises(errors.WaitTimeoutError):
