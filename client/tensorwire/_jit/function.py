@@ -7,6 +7,7 @@ import inspect
 import sys
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
@@ -53,6 +54,7 @@ class Jitted(Generic[P, R]):
         self._lock = threading.RLock()
         self._latest: dict[str, list[Any]] = {}  # each argument's key in the latest trace
         self._retraces = 0
+        self._methods: dict[int, Jitted[..., R]] = {}  # by the `id` of the object
 
     def __call__(self, /, *values: P.args, **named: P.kwargs) -> R:
         if RECORDERS and (recorder := current()) is not None:
@@ -72,6 +74,23 @@ class Jitted(Generic[P, R]):
     def __get__(self, instance: object, owner: type | None = None) -> _Method[R]: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else _Method(self, instance)
+
+    def _for(self, instance: object, values: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+        """What a method's call goes to, with which arguments.
+
+        An object's traces are its own, so that they and the arrays that they close over go with it.
+        """
+        if not type(instance).__weakrefoffset__ or isinstance(instance, dict | list):
+            return self, (instance, *values)
+        if (own := self._methods.get(key := id(instance))) is None:
+            function, methods = self._function, self._methods
+            held = weakref.ref(instance, lambda _: methods.pop(key, None))
+
+            def method(_: None, /, *values: Any, **named: Any) -> Any:
+                return function(held(), *values, **named)  # type: ignore[arg-type]
+
+            own = methods[key] = Jitted(functools.wraps(function)(method))
+        return own, (None, *values)
 
     def __repr__(self) -> str:
         return f"jit({self._function!r})"
@@ -152,17 +171,19 @@ def _key(value: Any) -> list[Any]:
 
 
 class _Method(Generic[R]):
-    """A jitted function that is bound to an object, which is a constant like any other."""
+    """A jitted function that is bound to an object."""
 
     def __init__(self, function: Jitted[..., R], instance: object) -> None:
         self.__func__, self.__self__ = function, instance
 
     def __call__(self, /, *values: Any, **named: Any) -> R:
-        return self.__func__(self.__self__, *values, **named)
+        function, values = self.__func__._for(self.__self__, values)
+        return function(*values, **named)  # type: ignore[no-any-return]
 
     def explain(self, /, *values: Any, **named: Any) -> str:
         """As the function's."""
-        return self.__func__.explain(self.__self__, *values, **named)
+        function, values = self.__func__._for(self.__self__, values)
+        return str(function.explain(*values, **named))
 
     def __getattr__(self, name: str) -> Any:
         if name in ("__name__", "__qualname__"):

@@ -27,6 +27,7 @@ from tensorwire_api.schema.spec import Scalar, Tensor
 
 NUMBERS = (bool, int, float, complex)
 _PYTHON_TYPES = {dtype: kind for kind, dtype in dtypes.DEFAULTS.items()}
+_ARITHMETIC = {"add", "subtract", "multiply", "floor_divide", "remainder", "pow", "negative"}
 _COMPARISONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
 
 
@@ -108,7 +109,7 @@ def _operand_dtypes(
     if not all(isinstance(given[name], (Array, *NUMBERS)) for name in names):
         return {}  # the declaration will refuse the call
     if all(is_weak(given[name]) for name in names):
-        return {}  # their own dtypes promote as they do
+        return _as_in_python(op, {name: given[name] for name in names})
     operands = tuple(as_operand(given[name]) for name in names)
     if isinstance(op, elementwise.Elementwise):
         loop = op.loop(operands)
@@ -118,6 +119,15 @@ def _operand_dtypes(
     exact = dtypes.INTEGER if op.name in _COMPARISONS else ()
     pairs = zip(names, loop, strict=False)
     return {name: dtype for name, dtype in pairs if is_weak(given[name]) and dtype not in exact}
+
+
+def _as_in_python(op: Op, operands: dict[str, Any]) -> dict[str, dtypes.DType]:
+    """Among themselves, numbers promote as their dtypes do, but for bools and negative powers."""
+    last = [*operands.values()][-1]
+    if op is elementwise.pow_ and type(last) is int and last < 0:
+        return {name: dtypes.promote(as_operand(x).dtype, float) for name, x in operands.items()}
+    bools = (name for name, x in operands.items() if as_operand(x).dtype == dtypes.bool_)
+    return dict.fromkeys(bools, dtypes.int64) if op.name in _ARITHMETIC else {}
 
 
 def _is_position(item: Any) -> bool:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from tensorwire._core import arguments
 from tensorwire._core.array import Array
+from tensorwire._core.checks import errors_of
 from tensorwire._core.dispatch import call, call_converted
 from tensorwire._core.handle import Handle, upload
 from tensorwire._jit import numbers
@@ -31,17 +32,19 @@ from tensorwire._session.sites import here
 from tensorwire._session.templates import ID_BYTES
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.graph.functions import require_traceable
-from tensorwire_api.ops import creation, memory
+from tensorwire_api.ops import creation, indexing, memory
 from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.schema.argtypes import Role
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Form, Rule
+from tensorwire_api.schema.index import advanced_shape
 from tensorwire_api.schema.signature import OpParameter
 from tensorwire_api.schema.spec import Tensor, View
 from tensorwire_api.wire import templates
 from tensorwire_api.wire.functions import DRAW
 
 _SETTINGS = (Role.SETTING, Role.TEXT)
+_BASIC = (int, slice, type(None), type(...))
 _INDEX, _DEVICE = Role.INDEX, Role.DEVICE
 _starting = threading.RLock()
 
@@ -181,6 +184,9 @@ class Recorder:
             pass
         else:
             return self._add(op, parameters, values, flat)
+        if op in (indexing.getitem, indexing.setitem) and isinstance(values[0], Array):
+            with errors_of(op.name):
+                values = (values[0], _without_host_masks(values[0].shape, values[1]), *values[2:])
         has_numbers = any(
             type(x) is TracedNumber for each in values for x in numbers.items_of(each)
         )
@@ -289,6 +295,21 @@ class Recorder:
                 first_address=self.device.session.address,
                 second_address=device.session.address,
             )
+
+
+def _without_host_masks(shape: tuple[int, ...], index: Any) -> Any:
+    """A NumPy mask is known while tracing, so it can be indices, whose result has a fixed shape."""
+
+    def is_mask(item: Any) -> bool:
+        return isinstance(item, np.ndarray) and item.dtype == bool and item.ndim > 0
+
+    items = index if type(index) is tuple else (index,)
+    others = (x for x in items if not is_mask(x))
+    if not any(map(is_mask, items)) or not all(type(x) in _BASIC for x in others):
+        return index
+    masks = [Tensor(x.shape, x.dtype) if is_mask(x) else x for x in items]
+    advanced_shape(shape, masks, [int(x.sum()) for x in items if is_mask(x)])  # a mask must fit
+    return tuple(each for x in items for each in (x.nonzero() if is_mask(x) else (x,)))
 
 
 def _flatten(op: Op, parameters: Sequence[OpParameter], values: Sequence[Any]) -> _Flat:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from tensorwire._jit.traced import Traced
 from tensorwire._numpy.random import Generator
 from tensorwire._session.connect import default_session
 from tensorwire._session.queue import NAMED_WRITE, Part
+from tensorwire._session.recording import refusal
 from tensorwire._session.sites import here
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.schema.spec import Tensor
@@ -64,6 +66,11 @@ class Trace:
             x = recorder.input(self._device.session._intern(spec, self._device))
             recorder.on_host.add(x._number)
             return x
+        if isinstance(value, np.random.Generator | np.random.RandomState):
+            raise refusal(
+                "an argument is one of NumPy's generators, which would draw only while tracing; "
+                "make it with tw.random.default_rng"
+            )
         if isinstance(value, Generator):
             self._generators.append(Generator(device=value._device))
             return self._generators[-1]
@@ -75,6 +82,11 @@ class Trace:
         sharers = places.copy()  # by a buffer's number, the first place that has its memory
         self._outputs: list[tuple[Tensor, int | None]] = []
         for _, x in trees.leaves(returned):
+            if not isinstance(x, Traced) and _holds_traced(x):
+                raise refusal(
+                    f"the function returns arrays inside a {type(x).__name__}; return them in a "
+                    "tuple, a named tuple, a list or a dict"
+                )
             if isinstance(x, Traced) and x._id not in places:
                 self._outputs.append((x._spec, sharers.get(x._buffer)))
                 sharers.setdefault(x._buffer, len(places))
@@ -170,6 +182,19 @@ class Trace:
             else:
                 arrays.append(each)
         return arrays, generators + self._generators[self._passed_generators :]
+
+
+def _holds_traced(leaf: Any) -> bool:
+    """Whether an object's attributes have traced arrays, which could not be used afterwards."""
+    names = [x.name for x in dataclasses.fields(leaf)] if _is_record(leaf) else ()
+    values = [getattr(leaf, name, None) for name in names] or [
+        *getattr(leaf, "__dict__", {}).values()
+    ]
+    return any(isinstance(each, Traced) for each in values)
+
+
+def _is_record(leaf: Any) -> bool:
+    return dataclasses.is_dataclass(leaf) and not isinstance(leaf, type)
 
 
 def _constant(leaf: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -12,16 +12,19 @@ from tensorwire._core.array import Array
 from tensorwire._numpy.random import Generator
 from tensorwire_api import errors, limits
 
-_DICTS = (dict, OrderedDict)
 _MOST_LEVELS = limits.NESTING.value
 
 
 def _items(tree: Any) -> Iterable[tuple[Any, Any]] | None:
     """A container's keys or places, with what is there. None for a leaf."""
     kind = type(tree)
-    if kind in _DICTS:
-        return tree.items()  # type: ignore[no-any-return]
-    if kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_make")):
+    if isinstance(tree, dict):
+        return tree.items()
+    if (
+        isinstance(tree, list)
+        or kind is tuple
+        or (isinstance(tree, tuple) and hasattr(kind, "_make"))
+    ):
         return enumerate(tree)
     return None
 
@@ -42,9 +45,14 @@ def mapped(function: Callable[[Any], Any], tree: Any, depth: int = 0) -> Any:
         return function(tree)
     limits.NESTING.check(depth + 1)
     kind, inner = type(tree), [mapped(function, item, depth + 1) for _, item in items]
-    if kind in _DICTS:
-        return kind(zip(tree, inner, strict=True))
-    return kind(inner) if kind is list or kind is tuple else kind._make(inner)
+    if isinstance(tree, tuple):
+        return tuple(inner) if kind is tuple else kind._make(inner)
+    like = copy.copy(tree)  # which keeps what a subclass adds, such as a defaultdict's factory
+    for place, item in zip(
+        tree if isinstance(tree, dict) else range(len(tree)), inner, strict=True
+    ):
+        like[place] = item
+    return like
 
 
 def refilled(tree: Any, values: Iterable[Any]) -> Any:
@@ -74,7 +82,7 @@ def matching(model: Any, tree: Any, what: str, path: str = "") -> list[Any]:
 
 
 def _described(tree: Any) -> str:
-    if type(tree) in _DICTS:
+    if isinstance(tree, dict):
         return f"a dict with keys {[*tree]}"
     if _items(tree) is not None:
         return f"a {type(tree).__name__} of {len(tree)}"
@@ -115,9 +123,9 @@ def add_keys(values: Iterable[Any], key: list[Any], passed: list[Any], depth: in
             if depth >= _MOST_LEVELS:
                 limits.NESTING.check(depth + 1)
             key += kind, len(value)
-            if kind in _DICTS:
+            if is_dict := isinstance(value, dict):
                 key += [name if type(name) is str else constant_key(name) for name in value]
-            add_keys(value.values() if kind in _DICTS else value, key, passed, depth + 1)
+            add_keys(value.values() if is_dict else value, key, passed, depth + 1)
         elif isinstance(value, Array):
             value._place(None)  # type: ignore[attr-defined]
             add_keys((value,), key, passed)

@@ -55,5 +55,6 @@ def forbid_waiting() -> None:
         raise refusal(
             "a function that is being traced cannot read a value or wait for the server; use "
             "tw.cond or tw.where in place of `if`, use tw.while_loop in place of `while`, or "
-            "return the array and read it outside"
+            "return the array and read it outside. NumPy's arrays, lists, `math`, `max` and `and` "
+            "read too: use tw.asarray, tw.zeros, tw.stack, tw's functions and `&`"
         )

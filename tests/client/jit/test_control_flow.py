@@ -205,3 +205,13 @@ def test_a_wrong_loop_or_branch_says_what_is_wrong(session):
         with pytest.raises(errors.Error) as caught:
             function()
         assert str(caught.value).startswith(message)
+
+
+def test_traced_bools_add_and_traced_ints_take_negative_powers_as_pythons_do(session):
+    def body(i, total):
+        return total + ((i > 1) + (i > 2)) - ((i > 1) - (i > 2)) * -(i > 0) + i**-2
+
+    expected = 0
+    for i in range(1, 5):
+        expected = body(i, expected)
+    assert float(tw.fori_loop(1, 5, body, 0)) == pytest.approx(expected, rel=1e-14)

@@ -379,3 +379,39 @@ def test_a_trace_of_many_ops_and_templates_goes_in_parts(session):
     rng, jitted = tw.random.default_rng(0), tw.jit(long)
     assert jitted(tw.arange(7), rng).tolist() == long(tw.arange(7), rng).tolist()
     assert "only the first 1000 lines" in jitted.explain(tw.arange(7), rng)
+
+
+def test_a_methods_traces_and_arrays_go_with_its_object(session):
+    x = tw.ones(1000)
+    for _ in range(3):
+        Model(tw.zeros(1000)).train(x)
+    assert session.devices()[0].memory_used == x.nbytes
+
+
+def test_a_subclass_of_dict_is_a_nest_that_keeps_its_class(session):
+    double = tw.jit(lambda state: state.__setitem__("w", state["w"] * 2) or state)
+    state = collections.defaultdict(list)
+    for value in 1, 5:
+        state["w"] = tw.asarray(value)
+        doubled = double(state)
+        assert (int(doubled["w"]), doubled["other"]) == (2 * value, [])
+
+
+def test_a_closed_over_numpy_mask_selects_a_fixed_shape(session):
+    host, mask = np.arange(24.0).reshape(2, 3, 4), np.array([[1, 0, 1], [0, 0, 1]], bool)
+
+    def select(x):
+        x[mask, 1:] += 1
+        return x[mask], x[1, mask[0]]
+
+    for found, expected in zip(tw.jit(select)(tw.asarray(host)), select(host), strict=True):
+        assert_array_equal(found, expected, strict=True)
+    with pytest.raises(errors.IndexOutOfRangeError, match="does not fit"):
+        tw.jit(select)(tw.ones((3, 3, 4)))
+
+
+def test_numpys_generator_and_an_object_of_results_are_refused(session):
+    with pytest.raises(tw.TraceError, match=r"tw\.random\.default_rng"):
+        tw.jit(lambda rng, x: x + rng.random())(np.random.default_rng(), tw.ones(1))
+    with pytest.raises(tw.TraceError, match="inside a Model"):
+        tw.jit(lambda x: Model(x + 1))(tw.ones(1))

@@ -164,3 +164,44 @@ def test_a_run_of_the_same_call_does_each_once_and_stops_at_a_failure(session):
         step(counts, place)
     with pytest.raises(errors.IndexOutOfRangeError, match="index 3000"):
         counts.numpy()
+
+
+def test_a_sum_over_all_pairs_needs_no_memory_for_the_pairs(session):
+    x = tw.zeros(200_000)
+    for axis in 0, 1, None:
+        pairs = tw.jit(lambda x, axis=axis: tw.exp(x[:, None] - x).sum(axis))
+        assert int(pairs.explain(x).split()[-2]) <= 2 * x.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128", "int8"])
+def test_norms_are_generated(session, dtype):
+    def norms(xp, x):
+        orders = [None, 1, 2, np.inf, -np.inf]
+        found = [xp.linalg.norm(x, each, axis) for each in orders for axis in (0, -1)]
+        found += xp.linalg.norm(x), xp.linalg.matrix_norm(x), xp.linalg.vector_norm(x, ord=1)
+        return [*found, xp.linalg.norm(x, "fro", keepdims=True)]
+
+    x = (RNG.normal(size=(9, 7)) * 40 * (1 + 1j if "c" in dtype else 1)).astype(dtype)
+    jitted = tw.jit(lambda x: norms(tw, x))
+    for found, expected in zip(jitted(x), norms(np, x), strict=True):
+        np.testing.assert_allclose(found.numpy(), expected, rtol=1e-6, strict=True)
+    assert "library call" not in jitted.explain(x).partition("launches:")[2]
+    assert "library call" in tw.jit(lambda x: tw.linalg.norm(x, 1)).explain(x)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_products_of_every_layout_reach_blas_rightly(session, dtype):
+    def products(xp, a, b, wide, k):
+        tall, stack = wide.T, a[:, None, :50]
+        found = [a[0] @ b[k], a[k].T @ b[0].T, a @ b, a[0] @ b, a[1:2] @ b, a[::2] @ b[0].T]
+        found += wide @ tall[:, 0], wide[0] @ tall, wide[:1] @ tall, wide @ tall[:, :1]
+        return [*found, a[0, ::2] @ b[0, :, ::-1], stack @ b, xp.dot(a[0], b[1])]
+
+    shapes = (3, 60, 60), (3, 60, 60), (520, 530)
+    hosts = [*(RNG.integers(-9, 9, shape).astype(dtype) for shape in shapes), np.array(2)]
+    for found, expected in zip(
+        tw.jit(lambda *xs: products(tw, *xs))(*hosts), products(np, *hosts), strict=True
+    ):
+        np.testing.assert_array_equal(found.numpy(), expected, strict=True)
+    rows = tw.scan(lambda c, x: (c, x @ tw.asarray(hosts[1][0])), 0, hosts[0])[1]
+    np.testing.assert_array_equal(rows.numpy(), hosts[0] @ hosts[1][0])

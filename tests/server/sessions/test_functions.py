@@ -182,6 +182,16 @@ def test_another_sessions_write_during_a_loop_changes_nothing_that_was_read_befo
             assert [x.item() for x in results] == [0, 0, 10]
 
 
+def test_one_long_kernel_stops_when_its_session_closes(server, session):
+    working = tw.connect(server.address, timeout=0.5)
+    x = tw.arange(2.0**17)  # the sum would take many minutes
+    sums = tw.jit(lambda x: tw.tan(tw.tan(tw.tan(x[:, None] - x))).sum(1))
+    sums(x)
+    with pytest.raises(errors.WaitTimeoutError):
+        working.close()
+    eventually(lambda: session.devices()[0].memory_used == 0)
+
+
 def test_an_endless_loop_with_no_ops_gives_way_too(server, session):
     looping = tw.connect(server.address, timeout=0.05)
     tw.while_loop(lambda go: go, lambda go: go, tw.asarray(True))

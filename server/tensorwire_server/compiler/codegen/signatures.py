@@ -17,7 +17,7 @@ MOST_INSTRUCTIONS = 50_000
 """In the distinct kernels of one function, by `weight`. This bounds the time to compile."""
 
 #: Places in a frame. The first index out of range leaves its check's number, and itself.
-FAILED_CHECK, FAILED_INDEX, FUEL, SLOTS = range(4)
+FAILED_CHECK, FAILED_INDEX, FUEL, PROGRESS, SLOTS = range(5)
 
 #: Where an operand lies: in a slot; in a thread's part of the arena; or nowhere, being a number.
 IN_SLOT, LOCAL, COUNTED = range(3)

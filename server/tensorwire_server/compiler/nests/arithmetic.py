@@ -11,7 +11,7 @@ import numpy as np
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.graph import Node, Value
-from tensorwire_api.ops import OPS, creation, elementwise, nn, reductions, searching
+from tensorwire_api.ops import OPS, creation, elementwise, nn, norms, reductions, searching
 from tensorwire_api.schema.checks import fits, resolve_axes
 from tensorwire_api.schema.forms import Form
 from tensorwire_api.schema.spec import Ints, Scalar, Tensor
@@ -32,7 +32,7 @@ from tensorwire_server.compiler.nests.expressions import (
     number,
     where,
 )
-from tensorwire_server.compiler.nests.ir import Access, Expression
+from tensorwire_server.compiler.nests.ir import Access, Apply, Expression
 
 _COMBINES = {
     reductions.sum_: "add",
@@ -202,6 +202,24 @@ def _spread(builder: Builder, node: Node) -> None:
     squares = apply("multiply", centred, centred)
     value = _mean(builder, shape, axes, squares, call.arguments["correction"])
     _finish(builder, node, shape, axes, value if call.op.name == "var" else apply("sqrt", value))
+
+
+@translates(norms.norm, norms.vector_norm, norms.matrix_norm)
+def _length(builder: Builder, node: Node) -> None:
+    x, call = _first(builder, node), node.form.call
+    order, shape = call.arguments["ord"], x.spec.shape
+    axes = resolve_axes(call.arguments.get("axis", (-2, -1)), x.spec)
+    of_matrix = call.op is norms.matrix_norm or (call.op is norms.norm and len(axes) == 2)
+    if order not in ((None, "fro") if of_matrix else (None, 1, 2, math.inf, -math.inf)):
+        raise NotGeneratedError
+    value, wide = builder.access(x), dtypes.widened(_result(node).dtype)
+    size = Apply("abs", wide, (value if value.dtype.kind == "c" else cast(value, wide),))
+    if order in (None, "fro", 2):
+        total = apply("sqrt", builder.reduce("add", shape, axes, apply("multiply", size, size)))
+    else:
+        name = "add" if order == 1 else "maximum" if order > 0 else "minimum"
+        total = builder.reduce(name, shape, axes, size)
+    _finish(builder, node, shape, axes, total)
 
 
 @translates(searching.argmax, searching.argmin)

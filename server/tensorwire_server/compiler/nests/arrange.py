@@ -17,6 +17,7 @@ from tensorwire_server.compiler.nests.builder import kept, packed
 from tensorwire_server.compiler.nests.ir import Access, Block, Buffer, Nest, Target, each_replaced
 
 _SHORT = 8  # elements; a loop of fewer does not fill a vector
+_ROWS, _COLUMNS = 4, 1024  # results a thread, with which a reduction needs no stages
 _ROW_RUN = 2**14  # values of a row that one stage combines, which is worth a thread's while
 
 
@@ -49,7 +50,8 @@ def _arranged(target: Target, nest: Nest) -> list[Nest]:
         return [nest]
     count, along_rows = math.prod(shape[n] for n in nest.reduced), len(shape) - 1 in nest.reduced
     run = _ROW_RUN if along_rows else target.column_run
-    if count <= 2 * run or (along_rows and math.prod(shape) // count >= 4 * target.threads):
+    wide = math.prod(shape) // count >= (_ROWS if along_rows else _COLUMNS) * target.threads
+    if count <= 2 * run or wide:
         return [nest]
     return [stage for each in _in_stages(nest, count, run) for stage in _arranged(target, each)]
 
@@ -79,9 +81,9 @@ def _order(shape: Ints, reduced: Ints, layouts: tuple[tuple[Ints, int], ...]) ->
         """About the cycles that an element takes, were this the innermost axis."""
         apart = sum(strides[axis] not in (0, size) for strides, size in layouts)
         scalar = len(layouts) * (lengths[axis] < _SHORT)
-        return (
-            apart + scalar + (16 if axis in reduced else 8) / lengths[axis] + weight(axis) / 2**40
-        )
+        # A row's sum stays in registers, but takes longer to finish than a column's.
+        ends = 16 / lengths[axis] if axis in reduced else 8 / lengths[axis] + 1 / 64
+        return apart + scalar + ends + weight(axis) / 2**40
 
     last = min(lengths, key=cost)
     outer = sorted(

@@ -4,7 +4,8 @@ Each entry has a kind, the distance to the entry that follows it, and then:
 
 - A kernel's address: the length of the nest's `axis`, and its words.
 - `_GROUP`: rows; rows a tile; tiles; whether to use threads; the place and the size of a thread's
-  scratch. Then comes an entry for each nest, with the length of one row in place of its axis's.
+  scratch; tiles between two pauses. Then comes an entry for each nest, with the length of one row
+  in place of its axis's.
 - `_BRANCH`: the slot and offset of a bool. If that is true, the entry right behind follows instead.
 - `_JUMP`: the fuel that it takes.
 - `_HOST`: nothing, and Python goes on.
@@ -20,12 +21,13 @@ from typing import Any
 
 from tensorwire_server.backends.base import NDArray
 from tensorwire_server.compiler.codegen.frames import Frame, addresses, index_error
-from tensorwire_server.compiler.codegen.llvm import loader
-from tensorwire_server.compiler.codegen.llvm.walker import POOL, walk
+from tensorwire_server.compiler.codegen.llvm import THREADS, loader, products
+from tensorwire_server.compiler.codegen.llvm.walker import POOL, PRODUCT, walk
 from tensorwire_server.compiler.codegen.signatures import (
     FAILED_CHECK,
     FAILED_INDEX,
     FUEL,
+    PROGRESS,
     SLOTS,
     Kernels,
     split,
@@ -42,6 +44,7 @@ from tensorwire_server.compiler.nests.ir import (
 _HOST, _JUMP, _BRANCH, _GROUP = range(4)
 # Fuel counts instructions on elements. A tank lasts a few milliseconds.
 _TANK, _LAUNCH, _LIBRARY_CALL = 2**23, 64, 2**15
+_BY_BLAS = 4  # for each of a product's element steps
 _STRAIGHT = 2**28  # between two pauses where there is no loop
 _pointer_at = ctypes.c_size_t.from_address
 _DATA = object.__basicsize__  # in NumPy's C API, an array's first field is its data's address
@@ -68,7 +71,7 @@ class Table:
         place, words, paused = 0, self._words, True
         while True:
             if paused:
-                state = array("q", (0, 0, _TANK, *addresses(frame, _address)))
+                state = array("q", (0, 0, _TANK, 0, *addresses(frame, _address)))
             place = walk(self._start, state.buffer_info()[0], place, POOL)
             if state[FAILED_CHECK]:
                 raise index_error(self._checks[state[FAILED_CHECK] - 1], state[FAILED_INDEX])
@@ -77,15 +80,17 @@ class Table:
             if call := self._calls.get(place):
                 frame.call(call)
             yield (paused := state[FUEL] < 0)
-            place += words[place + 1]
+            place += 0 if state[PROGRESS] else words[place + 1]
 
     def launch(self, arrays: Sequence[NDArray], scalars: bytes) -> None:
         """Run a table that cannot fail or loop, on a slot for each array and one for `scalars`."""
-        state = array("q", (0, 0, 0, 0, *map(_address, arrays), 0))
+        state = array("q", (0, 0, 0, 0, 0, *map(_address, arrays), 0))
         state.frombytes(scalars)
         frame, last = state.buffer_info()[0], SLOTS + 1 + len(arrays)
         state[last] = frame + 8 * (last + 1)
-        walk(self._start, frame, 0, POOL)
+        place = 0
+        while (place := walk(self._start, frame, place, POOL)) != self._end:
+            place += 0 if state[PROGRESS] else self._words[place + 1]
 
     def _entry(self, kind: int, *rest: int) -> int:
         place = len(self._words)
@@ -102,14 +107,9 @@ class Table:
             if type(item) is Nest:
                 total += self._launch(item, 1)
             elif type(item) is Group:
-                _, rows, tile, threaded, scratch = item
-                sizes = rows, tile, -(-rows // tile), threaded
-                entry = self._entry(_GROUP, *sizes, scratch.place, scratch.end)
-                total += sum(self._launch(nest, rows) for nest in item.nests)
-                self._follow(entry)
+                total += self._group(item)
             elif type(item) is LibraryCall:
-                self._calls[self._entry(_HOST)] = item
-                total += _LIBRARY_CALL + item.work
+                total += self._library_call(item)
             else:
                 total += self._region(item)
             if total > paused + _STRAIGHT:
@@ -122,6 +122,22 @@ class Table:
         length = nest.shape[signature.axis] // rows if signature.axis >= 0 else 1
         self._entry(self._kernels[signature]["kernel"], length, *words)
         return _LAUNCH + math.prod(nest.shape) * len(nest.code)
+
+    def _group(self, item: Group) -> int:
+        nests, rows, tile, threaded, scratch = item
+        tiles = -(-rows // tile)
+        entry = self._entry(_GROUP, rows, tile, tiles, threaded, scratch.place, scratch.end, 0)
+        cost = sum(self._launch(nest, rows) for nest in nests)
+        self._words[entry + 8] = max(min(tiles * _STRAIGHT // cost, tiles), THREADS)
+        self._follow(entry)
+        return cost
+
+    def _library_call(self, item: LibraryCall) -> int:
+        if words := products.words_for(item):
+            self._entry(PRODUCT, 1, *words)
+            return _LAUNCH + _BY_BLAS * item.work
+        self._calls[self._entry(_HOST)] = item
+        return _LIBRARY_CALL + item.work
 
     def _region(self, item: Any) -> int:
         start, (buffer, offset, *_) = len(self._words), item.predicate

@@ -11,6 +11,8 @@ import ctypes
 import functools
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import OPS
 
@@ -48,7 +50,7 @@ def find(name: str, takes: tuple[DType, ...]) -> UfuncLoop | None:
     name = name.removeprefix(PREFIX)
     if "." in name or name not in OPS:
         return None
-    ufunc: Any = OPS[name].like  # type: ignore[attr-defined]
+    ufunc: Any = getattr(OPS[name], "like", None) or getattr(np, name, None)
     try:
         found, capsule = ufunc._resolve_dtypes_and_context((*takes, None))
         ufunc._get_strided_loop(capsule)

@@ -27,6 +27,46 @@ define internal ptr @own(ptr %pool, i64 %thread, i64 %n) alwaysinline {
   ret ptr %place
 }
 
+define internal ptr @array(ptr %words, ptr %frame, i64 %first) alwaysinline {
+entry:
+  %own = getelementptr i64, ptr %words, i64 %first
+  %slots = getelementptr i64, ptr %frame, i64 4
+  %slot = call i64 @word(ptr %own, i64 0)
+  %offset = call i64 @word(ptr %own, i64 1)
+  %place = call i64 @word(ptr %own, i64 2)
+  %base = call ptr @pointer(ptr %slots, i64 %slot)
+  %start = getelementptr i8, ptr %base, i64 %offset
+  %anchored = icmp sge i64 %place, 0
+  br i1 %anchored, label %further, label %fixed
+further:
+  %arena = call ptr @pointer(ptr %slots, i64 0)
+  %anchor = getelementptr i8, ptr %arena, i64 %place
+  %more = load i64, ptr %anchor
+  %moved = getelementptr i8, ptr %start, i64 %more
+  ret ptr %moved
+fixed:
+  ret ptr %start
+}
+
+; A kernel that calls NumPy's loop for matmul. `products.py` describes its words.
+define void @product(ptr %words, ptr %frame, i64 %begin, i64 %end, ptr %local) {
+  %arrays = alloca [3 x ptr]
+  %x1 = call ptr @array(ptr %words, ptr %frame, i64 3)
+  %x2 = call ptr @array(ptr %words, ptr %frame, i64 6)
+  %result = call ptr @array(ptr %words, ptr %frame, i64 9)
+  %one = insertvalue [3 x ptr] poison, ptr %x1, 0
+  %two = insertvalue [3 x ptr] %one, ptr %x2, 1
+  %three = insertvalue [3 x ptr] %two, ptr %result, 2
+  store [3 x ptr] %three, ptr %arrays
+  %loop = call ptr @pointer(ptr %words, i64 0)
+  %context = call ptr @pointer(ptr %words, i64 1)
+  %data = call ptr @pointer(ptr %words, i64 2)
+  %lengths = getelementptr i64, ptr %words, i64 12
+  %strides = getelementptr i64, ptr %words, i64 16
+  call i32 %loop(ptr %context, ptr %arrays, ptr %lengths, ptr %strides, ptr %data)
+  ret void
+}
+
 ; Runs each nest of a group on one tile.
 define internal void @tile(ptr %group, ptr %frame, i64 %tile, i64 %thread) {
 entry:
@@ -35,7 +75,7 @@ entry:
   %height = call i64 @word(ptr %group, i64 3)
   %scratch = call i64 @word(ptr %group, i64 6)
   %part = call i64 @word(ptr %group, i64 7)
-  %arena = call ptr @pointer(ptr %frame, i64 3)
+  %arena = call ptr @pointer(ptr %frame, i64 4)
   %before = mul i64 %part, %thread
   %offset = add i64 %scratch, %before
   %local = getelementptr i8, ptr %arena, i64 %offset
@@ -45,7 +85,7 @@ entry:
   %stop = select i1 %short, i64 %rows, i64 %full
   br label %nest
 nest:
-  %at = phi i64 [8, %entry], [%next, %nest]
+  %at = phi i64 [9, %entry], [%next, %nest]
   %launch = getelementptr i64, ptr %group, i64 %at
   %kernel = call ptr @pointer(ptr %launch, i64 0)
   %size = call i64 @word(ptr %launch, i64 1)
@@ -90,9 +130,10 @@ done:
   ret void
 }
 
-define internal void @group(ptr %group, ptr %frame, ptr %pool) {
+; Runs a group's tiles from `first` up to `last`.
+define internal void @group(ptr %group, ptr %frame, ptr %pool, i64 %first, i64 %last) {
 entry:
-  %tiles = call i64 @word(ptr %group, i64 4)
+  %tiles = sub i64 %last, %first
   %threaded = call i64 @word(ptr %group, i64 5)
   %wanted = icmp ne i64 %threaded, 0
   br i1 %wanted, label %claim, label %alone
@@ -101,10 +142,10 @@ claim:
   %claimed = extractvalue {i64, i1} %tried, 1
   br i1 %claimed, label %prepare, label %alone
 alone:
-  %tile = phi i64 [0, %entry], [0, %claim], [%following, %alone]
+  %tile = phi i64 [%first, %entry], [%first, %claim], [%following, %alone]
   call void @tile(ptr %group, ptr %frame, i64 %tile, i64 0)
   %following = add i64 %tile, 1
-  %unfinished = icmp slt i64 %following, %tiles
+  %unfinished = icmp slt i64 %following, %last
   br i1 %unfinished, label %alone, label %done
 prepare:
   %open = getelementptr i64, ptr %pool, i64 1
@@ -118,10 +159,11 @@ prepare:
   br label %deal
 deal:
   %thread = phi i64 [0, %prepare], [%another, %deal]
-  %start = phi i64 [0, %prepare], [%stop, %deal]
+  %start = phi i64 [%first, %prepare], [%stop, %deal]
   %another = add i64 %thread, 1
   %scaled = mul i64 %another, %tiles
-  %stop = udiv i64 %scaled, %threads
+  %dealt = udiv i64 %scaled, %threads
+  %stop = add i64 %first, %dealt
   %counter = call ptr @own(ptr %pool, i64 %thread, i64 0)
   %end = call ptr @own(ptr %pool, i64 %thread, i64 1)
   store i64 %start, ptr %counter
@@ -210,9 +252,11 @@ leave:
 }
 
 ; Gives the place of the entry at which it has stopped: one for Python, one whose index was out of
-; range, or a jump for which the fuel has run out.
+; range, a jump for which the fuel has run out, or a group that has more tiles to do. For that last,
+; `progress` says how many are done, and is otherwise 0.
 define i64 @walk(ptr %table, ptr %frame, i64 %from, ptr %pool) {
 entry:
+  %progress = getelementptr i64, ptr %frame, i64 3
   %fuel = getelementptr i64, ptr %frame, i64 2
   br label %step
 step:
@@ -230,8 +274,16 @@ launch:
   call void %kernel(ptr %words, ptr %frame, i64 0, i64 %end, ptr null)
   br label %check
 tiled:
-  call void @group(ptr %item, ptr %frame, ptr %pool)
-  br label %check
+  %first = load i64, ptr %progress
+  %tiles = call i64 @word(ptr %item, i64 4)
+  %turn = call i64 @word(ptr %item, i64 8)
+  %reach = add i64 %first, %turn
+  %unfinished = icmp slt i64 %reach, %tiles
+  %last = select i1 %unfinished, i64 %reach, i64 %tiles
+  %so.far = select i1 %unfinished, i64 %reach, i64 0
+  store i64 %so.far, ptr %progress
+  call void @group(ptr %item, ptr %frame, ptr %pool, i64 %first, i64 %last)
+  br i1 %unfinished, label %stop, label %check
 check:
   %failed = load i64, ptr %frame
   %fine = icmp eq i64 %failed, 0
@@ -239,7 +291,7 @@ check:
 branch:
   %slot = call i64 @word(ptr %item, i64 2)
   %offset = call i64 @word(ptr %item, i64 3)
-  %slots = getelementptr i64, ptr %frame, i64 3
+  %slots = getelementptr i64, ptr %frame, i64 4
   %base = call ptr @pointer(ptr %slots, i64 %slot)
   %predicate = getelementptr i8, ptr %base, i64 %offset
   %byte = load i8, ptr %predicate

@@ -14,7 +14,9 @@ from tensorwire_server.compiler.codegen.llvm import THREADS, loader
 
 _FIRST_THREAD, _THREAD_WORDS = 32, 16
 
-_code = loader.Library((resources.files(__package__) / "walker.ll").read_text(), "walk", "help")
+_code = loader.Library(
+    (resources.files(__package__) / "walker.ll").read_text(), "walk", "help", "product"
+)
 _api = ctypes.pythonapi
 
 
@@ -38,6 +40,6 @@ def _start_pool() -> int:
     return address
 
 
-POOL = _start_pool()
+POOL, PRODUCT = _start_pool(), _code["product"]
 walk = ctypes.CFUNCTYPE(c_int64, c_void_p, c_void_p, c_int64, c_void_p)(_code["walk"])
 """Takes the addresses of a table and a frame, a place in the table, and `POOL`; frees the GIL."""
