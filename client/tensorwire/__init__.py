@@ -24,12 +24,13 @@ from tensorwire._jit.control import fori_loop as fori_loop
 from tensorwire._jit.control import scan as scan
 from tensorwire._jit.control import while_loop as while_loop
 from tensorwire._jit.function import jit as jit
-from tensorwire._numpy.inspection import __array_api_version__ as __array_api_version__
-from tensorwire._numpy.inspection import __array_namespace_info__ as __array_namespace_info__
 from tensorwire._numpy.namespace import *  # noqa: F403
 from tensorwire._session.connect import connect as connect
 from tensorwire._session.device import Device as Device
 from tensorwire._session.session import Session as Session
+from tensorwire._standard.inspection import __array_api_version__ as __array_api_version__
+from tensorwire._standard.inspection import __array_namespace_info__ as __array_namespace_info__
+from tensorwire._standard.namespace import *  # noqa: F403
 from tensorwire.errors import TraceError as TraceError
 
 # isort: split
@@ -37,4 +38,4 @@ from tensorwire.errors import TraceError as TraceError
 from tensorwire._core import files as _files  # noqa: F401
 from tensorwire._interop import protocols as _protocols  # noqa: F401
 from tensorwire._interop import released as _released  # noqa: F401
-from tensorwire._numpy import methods as _ndarray_methods  # noqa: F401
+from tensorwire._numpy.methods import whole as _ndarray_methods  # noqa: F401

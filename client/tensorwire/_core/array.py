@@ -1,7 +1,7 @@
 """The array: a tensor on the server, with NumPy's operators and indexing.
 
 Higher layers add the rest of the class, as `_session/extension.py` explains: ndarray's methods are
-in `_numpy/methods.py`, and other libraries' protocols in `_interop/protocols.py`.
+in `_numpy/methods`, and other libraries' protocols in `_interop/protocols.py`.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ from tensorwire_api.schema.spec import Tensor
 
 if TYPE_CHECKING:
     from tensorwire._interop.protocols import Protocols
-    from tensorwire._numpy.methods import Methods
+    from tensorwire._numpy.methods.whole import Methods
 
     class _Extensions(Methods, Protocols): ...
 else:

@@ -87,7 +87,7 @@ def call(
     except errors.Error as error:
         raise errors.in_op(error, op.name) from None
     if session is None:
-        session = _device_of(kind, operands).session
+        session = device_of(kind, operands).session
     sizes: list[Any] = [each._spec for each in operands if type(each) is kind]
     sizes += bounds
     plan = session._plans.get(form := tuple(key))
@@ -178,7 +178,7 @@ def _devices_in(values: Sequence[Any], kind: type | None = None) -> Iterator[Dev
                 yield item
 
 
-def _device_of(kind: type[H], values: Sequence[Any]) -> Device:
+def device_of(kind: type[H], values: Sequence[Any]) -> Device:
     """Where a call runs. An unpickled array decides only if no other does."""
     device = next(_devices_in(values, kind), None)
     if device is None and values and (inner := first_handle(values)) is not None:
@@ -191,7 +191,7 @@ def call_converted(
 ) -> Any:
     """Make the arguments plain, uploading the array-likes among them, and call again."""
     given = list(zip(parameters, values, strict=False))
-    device = _device_of(kind, values)
+    device = device_of(kind, values)
 
     def as_tensor(value: Any) -> H:
         return stacked(kind, value, None, device)
@@ -227,7 +227,7 @@ def first_handle(value: Any) -> Handle | None:
 
 def beside(kind: type[H], values: Sequence[Any]) -> list[H]:
     """Tensors as they are, and anything else uploaded to the device of the first of them."""
-    device = _device_of(kind, values)
+    device = device_of(kind, values)
     return [stacked(kind, value, None, device) for value in values]
 
 

@@ -7,6 +7,7 @@ ours. If one has no place there, the call runs on downloads: an argument is neve
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from tensorwire._core.handle import Handle
 from tensorwire._interop.forms import FORMS, METHODS
 from tensorwire._interop.host_fallback import LackingError, is_lacking, on_host
 from tensorwire._numpy import namespace as xp
+from tensorwire._numpy.normalize import holds_only_numbers, written_by
 from tensorwire_api import errors
 
 _Parameter = inspect.Parameter
@@ -63,6 +65,16 @@ def _ours(path: str) -> Any:
     if not inspect.isfunction(found):
         raise LackingError
     return found
+
+
+@functools.cache
+def _in_drop_in(path: str) -> Any:
+    """The drop-in's function for NumPy's at `path`, or None."""
+    found: Any = importlib.import_module("tensorwire.numpy")
+    for name in path.replace("lib.scimath", "emath").split("."):
+        found = getattr(found, name, None)
+    home = getattr(found, "__module__", "")
+    return found if home.startswith("tensorwire._numpy.") and ".earlier." not in home else None
 
 
 def _is_default(value: Any, default: Any) -> bool:
@@ -140,6 +152,14 @@ def array_function(
     path = name.removeprefix("numpy.")
     # Called as is, NumPy's function would come back here if an array hid where we do not look.
     plain = getattr(function, "_implementation", function)
+    if (ours := _in_drop_in(path)) is not None:
+        named = {n: v for n, v in named.items() if v is not _NO_VALUE}
+        if holds_only_numbers(ours, values, named):
+            if first_handle([values, [*named.values()]]) is None:
+                named["like"] = self  # NumPy has taken it out
+            return ours(*values, **named)
+        written = written_by(ours, values, named)
+        return on_host(name, plain, values, named, written=written, why=LackingError())
     if path in _WITHOUT_DATA:
         return plain(*map(_stand_in, values), **{n: _stand_in(v) for n, v in named.items()})
     if path == "arange" and len(values) == 4:  # NumPy takes that, though its signature does not

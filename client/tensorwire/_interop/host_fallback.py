@@ -38,17 +38,18 @@ def on_host(
             "{op}: has no such form on the server, and on a download its write would be lost",
             op=name,
         )
-    downloads: dict[int, Any] = {}
+    seen: dict[int, Any] = {}
+    values = [_downloaded(value, name, seen) for value in values]
+    return function(*values, **{n: _downloaded(v, name, seen) for n, v in named.items()})
 
-    def downloaded(value: Any) -> Any:
-        if isinstance(value, Handle):
-            if id(value) not in downloads:
-                array: Any = value
-                downloads[id(value)] = array._export(name)
-            return downloads[id(value)]
-        if first_handle(value) is None:
-            return value
-        return (list if isinstance(value, list) else tuple)(map(downloaded, value))
 
-    values, named = [*map(downloaded, values)], {n: downloaded(v) for n, v in named.items()}
-    return function(*values, **named)
+def _downloaded(value: Any, cause: str, seen: dict[int, Any]) -> Any:
+    if isinstance(value, Handle):
+        if id(value) not in seen:
+            array: Any = value
+            seen[id(value)] = array._export(cause)
+        return seen[id(value)]
+    if first_handle(value) is None:
+        return value
+    items = [_downloaded(item, cause, seen) for item in value]
+    return items if isinstance(value, list) else tuple(items)

@@ -7,13 +7,15 @@ path here. Importing that path then gives a thin module that has the same object
 from __future__ import annotations
 
 import sys
-from types import FunctionType, ModuleType
+from types import ModuleType
 
 from tensorwire._core import array, conversion, downloads, names, reads
 from tensorwire._interop import dlpack, pickling
-from tensorwire._numpy import data_types, inspection, methods, namespace, random
+from tensorwire._numpy import namespace, random
+from tensorwire._numpy.earlier import data_types, methods
 from tensorwire._ops import fft, linalg, main, nn, special
 from tensorwire._session import connect, device, session
+from tensorwire._standard import inspection
 
 #: For each module of release 0.1.0, the modules that have its classes and functions now.
 _MOVED: dict[str, list[ModuleType]] = {
@@ -49,7 +51,7 @@ def _keep_importable(path: str, homes: list[ModuleType]) -> None:
     setattr(sys.modules[parent], last, thin)
     for home in homes:
         for name, value in vars(home).items():
-            if isinstance(value, type | FunctionType):
+            if callable(value):
                 setattr(thin, name, value)
 
 

@@ -5,6 +5,7 @@ good sample in every dtype, on packed and on strided operands, and each bad one 
 """
 
 import functools
+import sys
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +31,10 @@ class Samples:
 
 
 def find(name):
-    return functools.reduce(getattr, name.split("."), tw)
+    """The op's own function, with nothing composed around it."""
+    home, _, last = name.rpartition(".")
+    found = getattr(sys.modules.get(f"tensorwire._ops.{home or 'main'}"), last, None)
+    return found or functools.reduce(getattr, name.split("."), tw)
 
 
 def call(*arguments, **settings):

@@ -13,7 +13,6 @@ from tensorwire._core.checks import axis_of, require_choice
 from tensorwire._core.conversion import asarray, together
 from tensorwire._core.downloads import into
 from tensorwire._ops import main as ops
-from tensorwire._session.extension import extends
 from tensorwire_api import dtypes, errors
 
 #: For each reduction, the op that combines two values, and the value that changes nothing.
@@ -144,7 +143,6 @@ def _named(method: Callable[..., Array], name: str) -> Callable[..., Array]:
     return method
 
 
-@extends(Array)
 class Methods:
     """The part of `Array` that mirrors ndarray's methods."""
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from tensorwire._core.array import Array, ArrayLike
 from tensorwire._core.conversion import asarray
-from tensorwire._numpy.manipulation import ravel
+from tensorwire._numpy.earlier.manipulation import ravel
 from tensorwire._numpy.operands import as_vector
 from tensorwire._ops import main as ops
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorwire._core.checks import errors_of
-from tensorwire._numpy.data_types import Kind, of_kind
+from tensorwire._numpy.earlier.data_types import Kind, of_kind
 from tensorwire._session.connect import default_session, resolve_device
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, limits

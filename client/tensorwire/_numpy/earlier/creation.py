@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from tensorwire._core.array import Array, ArrayLike
 from tensorwire._core.checks import errors_of
 from tensorwire._core.conversion import asarray, together
-from tensorwire._numpy.manipulation import broadcast_arrays
+from tensorwire._numpy.earlier.manipulation import broadcast_arrays
 from tensorwire._ops import main as ops
 from tensorwire._session.device import Device
 from tensorwire_api import errors, limits

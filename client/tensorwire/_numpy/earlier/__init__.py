@@ -1,0 +1,1 @@
+"""Functions in their released forms, each of which holds until its chapter has the name."""

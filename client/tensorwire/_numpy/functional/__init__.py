@@ -1,0 +1,1 @@
+"""Functions that call the program's own Python."""

@@ -1,0 +1,1 @@
+"""Changing shapes; joining, splitting, rearranging and padding."""

@@ -1,0 +1,1 @@
+"""Sorting, searching, sets, logic and bits."""

@@ -1,0 +1,1 @@
+"""Universal functions, and the reductions that they define."""

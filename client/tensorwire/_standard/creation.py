@@ -1,0 +1,3 @@
+"""The standard's creation and manipulation functions, where they differ from NumPy's."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""NumPy's `fft`."""
+
+from tensorwire.fft import *  # noqa: F403

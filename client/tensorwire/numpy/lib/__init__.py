@@ -1,0 +1,3 @@
+"""NumPy's `lib`."""
+
+from tensorwire.numpy.lib import stride_tricks as stride_tricks

@@ -1,0 +1,3 @@
+"""NumPy's `linalg`."""
+
+from tensorwire.linalg import *  # noqa: F403

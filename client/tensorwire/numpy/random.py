@@ -1,0 +1,3 @@
+"""NumPy's `random`."""
+
+from tensorwire.random import *  # noqa: F403
