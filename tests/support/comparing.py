@@ -90,7 +90,8 @@ def _compare(found, expected, sample, pairs):
         if isinstance(expected, float | complex):
             np.testing.assert_allclose(same, expected, rtol=1e-9 * sample.tolerance)
         else:
-            assert not isinstance(same, tw.Array) and same == expected, f"{same!r} != {expected!r}"
+            assert not isinstance(same, tw.Array), f"gave an array, not {expected!r}"
+            assert same == expected, f"{same!r} != {expected!r}"
         return
     ours = isinstance(found, tw.Array)
     assert ours or (sample.on_host and type(found) is type(expected)), f"gave a {type(found)}"
@@ -109,6 +110,14 @@ def _compare(found, expected, sample, pairs):
         np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
     elif sample.values:
         np.testing.assert_array_equal(found, expected)
+
+
+def _compare_errors(error, refusal, typed):
+    missing = [c for c in _CAUGHT_AS if issubclass(refusal[0], c) > isinstance(error, c)]
+    assert not missing, f"raised {error!r}, where NumPy raises {refusal}"
+    if typed:
+        ours = tw.errors.Error | AssertionError | AttributeError | OSError
+        assert isinstance(error, ours), f"{error!r} is not a typed error"
 
 
 def check(name, sample, form, device=None):
@@ -134,10 +143,7 @@ def check(name, sample, form, device=None):
         except (*_CAUGHT_AS, tw.errors.Error) as error:
             if refusal is None:
                 raise
-            missing = [c for c in _CAUGHT_AS if issubclass(refusal[0], c) > isinstance(error, c)]
-            assert not missing, f"raised {error!r}, where NumPy raises {refusal}"
-            typed = isinstance(error, tw.errors.Error | AssertionError | AttributeError | OSError)
-            assert typed or form == "numpy" or sample.on_host, f"{error!r} is not a typed error"
+            _compare_errors(error, refusal, typed=form != "numpy" and not sample.on_host)
             return
         assert refusal is None, f"gave a result, where NumPy raises {refusal}"
         assert len(found) == len(expected), f"gave {len(found)} items, not {len(expected)}"

@@ -17,7 +17,7 @@ def assert_all_agree(name, forms):
             try:
                 with contextlib.suppress(NotApplicableError):
                     check(name, sample, form)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - all are reported together
                 said = " ".join(str(error).split())[:400]
                 failures.append(f"{form}: {sample.text}: {type(error).__name__}: {said}")
     assert not failures, "\n".join([f"{len(failures)} samples of {name} differ", *failures[:25]])

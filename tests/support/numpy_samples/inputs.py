@@ -6,69 +6,15 @@ import numpy as np
 
 from support import parity
 
-#: Words that stand for each of several inputs. MATRIX is 3 x 4, and VECTOR has 4 elements.
-EDGES = {
-    "ANY": [
-        "x",
-        "y",
-        "z",
-        "n",
-        "mask",
-        "none",
-        "one",
-        "gaps",
-        "infs",
-        "small",
-        "u",
-        "half",
-        "[[1,2],[3,4]]",
-        "2",
-        "host.float32(1.5)",
-    ],
-    "REAL": [
-        "x",
-        "y",
-        "n",
-        "mask",
-        "none",
-        "one",
-        "gaps",
-        "infs",
-        "small",
-        "u",
-        "half",
-        "[[1,2],[3,4]]",
-        "2",
-        "host.float32(1.5)",
-    ],
-    "MATRIX": [
-        "x",
-        "y",
-        "z",
-        "n",
-        "mask",
-        "gaps",
-        "infs",
-        "small",
-        "u",
-        "half",
-        "x[::-1]",
-        "[[1,2,3,4]]*3",
-    ],
-    "VECTOR": [
-        "v",
-        "y[0]",
-        "z[0]",
-        "i",
-        "mask[0]",
-        "gaps[0]",
-        "infs[0]",
-        "small[0]",
-        "u[0]",
-        "half[0]",
-        "[3,1,4,1]",
-    ],
+_REAL = "x y n mask none one gaps infs small u half [[1,2],[3,4]] 2 host.float32(1.5)"
+_WORDS = {
+    "ANY": f"z {_REAL}",
+    "REAL": _REAL,
+    "MATRIX": "x y z n mask gaps infs small u half x[::-1] [[1,2,3,4]]*3",
+    "VECTOR": "v y[0] z[0] i mask[0] gaps[0] infs[0] small[0] u[0] half[0] [3,1,4,1]",
 }
+#: Words that stand for each of several inputs. MATRIX is 3 x 4, and VECTOR has 4 elements.
+EDGES = {word: names.split() for word, names in _WORDS.items()}
 
 
 @functools.cache
