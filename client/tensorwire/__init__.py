@@ -4,6 +4,8 @@ Call `connect`, then use this module as an array namespace. Ops are queued and r
 only reading a value waits.
 """
 
+import typing as _typing
+
 from tensorwire import errors as errors
 from tensorwire import fft as fft
 from tensorwire import lib as lib
@@ -18,20 +20,23 @@ from tensorwire._core.names import publish as publish
 from tensorwire._core.reads import read as read
 from tensorwire._core.reads import read_async as read_async
 from tensorwire._core.reads import synchronize as synchronize
-from tensorwire._interop.dlpack import from_dlpack as from_dlpack
 from tensorwire._jit.control import cond as cond
 from tensorwire._jit.control import fori_loop as fori_loop
 from tensorwire._jit.control import scan as scan
 from tensorwire._jit.control import while_loop as while_loop
 from tensorwire._jit.function import jit as jit
-from tensorwire._numpy.namespace import *  # noqa: F403
+from tensorwire._numpy.data_types.left_out import hooks as _hooks
+from tensorwire._numpy.namespace import *
 from tensorwire._session.connect import connect as connect
 from tensorwire._session.device import Device as Device
 from tensorwire._session.session import Session as Session
 from tensorwire._standard.inspection import __array_api_version__ as __array_api_version__
 from tensorwire._standard.inspection import __array_namespace_info__ as __array_namespace_info__
-from tensorwire._standard.namespace import *  # noqa: F403
+from tensorwire._standard.namespace import *
 from tensorwire.errors import TraceError as TraceError
+from tensorwire.numpy import emath as emath
+from tensorwire.numpy import polynomial as polynomial
+from tensorwire.numpy import typing as typing
 
 # isort: split
 # Imported for their effects: three extend `Array` and `Session`, and one keeps old pickles working.
@@ -39,3 +44,8 @@ from tensorwire._core import files as _files  # noqa: F401
 from tensorwire._interop import protocols as _protocols  # noqa: F401
 from tensorwire._interop import released as _released  # noqa: F401
 from tensorwire._numpy.methods import whole as _ndarray_methods  # noqa: F401
+
+if _typing.TYPE_CHECKING:
+    from tensorwire.numpy import testing as testing
+else:
+    __getattr__, __dir__ = _hooks(globals())

@@ -1,3 +1,3 @@
 """Discrete Fourier transforms."""
 
-from tensorwire._ops.fft import *  # noqa: F403
+from tensorwire._numpy.linear_algebra.fft import *

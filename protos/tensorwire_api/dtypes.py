@@ -121,10 +121,10 @@ def promote(*given: Promotable) -> DType:
 
 @_remembered
 def resolve(ufunc: np.ufunc, *given: Promotable) -> tuple[DType, ...]:
-    """The dtypes in which a ufunc takes these operands, followed by its result's."""
+    """The dtypes in which a ufunc takes these operands, followed by those of its results."""
     types, half = _for_numpy(given)
     try:
-        found = ufunc.resolve_dtypes((*types, None))
+        found = ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))
         return tuple(half if each == float16 else as_dtype(each) for each in found)
     except TypeError:
         shown = " and ".join(getattr(each, "__name__", str(each)) for each in given)

@@ -54,11 +54,17 @@ class Error(Exception):
     metadata: dict[str, str]
     """The variables of the message."""
     _status: str = "UNKNOWN"
+    _case = ""
+    """Set in a subclass that shares its base's reason. It travels as the variable `case`."""
 
     def __init__(self, message: str = "", /, **variables: object) -> None:
         self.metadata = {name: _show(value) for name, value in variables.items()}
         text = message.format_map(self.metadata) if variables else message
-        super().__init__(_cut(text, _MESSAGE_BYTES))
+        Exception.__init__(self, _cut(text, _MESSAGE_BYTES))
+        if self._case:
+            self.metadata["case"] = self._case
+
+    __str__ = Exception.__str__  # NumPy's AxisError would make a message of its own
 
     @property
     def code(self) -> grpc.StatusCode:
@@ -185,6 +191,12 @@ class ShapeError(Error, ValueError):
     reason, _status = "SHAPE_MISMATCH", "INVALID_ARGUMENT"
 
 
+class MatrixShapeError(ShapeError, np.linalg.LinAlgError):
+    """An operand is not a matrix, or not a square one."""
+
+    _case = "matrix"
+
+
 class DeviceMismatchError(Error, ValueError):
     """The operands are on different devices or in different sessions."""
 
@@ -197,7 +209,13 @@ class InvalidValueError(Error, ValueError):
     reason, _status = "INVALID_VALUE", "INVALID_ARGUMENT"
 
 
-class AxisError(Error, ValueError, IndexError):
+class IntegerOverflowError(InvalidValueError, OverflowError):
+    """A number is not a value of the integer dtype that it must take."""
+
+    _case = "overflow"
+
+
+class AxisError(Error, np.exceptions.AxisError):
     """The tensor has no such axis."""
 
     reason, _status = "AXIS_OUT_OF_RANGE", "INVALID_ARGUMENT"
@@ -261,12 +279,14 @@ BY_REASON: dict[str, type[Error]] = {
     **dict.fromkeys(("OP_NOT_FOUND", "DEVICE_NOT_FOUND", "FILE_NOT_FOUND"), NotFoundError),
 }
 
+_BY_CASE = {(cls.reason, cls._case): cls for cls in (MatrixShapeError, IntegerOverflowError)}
+
 not_found = NotFoundError._among
 
 
 def restore(reason: str, status: str, message: str, metadata: Mapping[str, str]) -> Error:
     """Rebuild an error from its parts, as they come from the wire or from a pickle."""
-    error = BY_REASON.get(reason, Error)()
+    error = (_BY_CASE.get((reason, metadata.get("case", ""))) or BY_REASON.get(reason, Error))()
     error.args, error.reason, error._status = (message,), reason, status
     error.metadata = dict(metadata)
     return error

@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike as HostArrayLike
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from tensorwire._core import iteration, printing, shortcuts
-from tensorwire._core.checks import require_cast
+from tensorwire._core import iteration, positions, printing, scalars, shortcuts
 from tensorwire._core.dispatch import call
 from tensorwire._core.downloads import admit, into
 from tensorwire._core.handle import Handle
@@ -45,7 +44,6 @@ else:
 
 ArrayLike: TypeAlias = "Array | HostArrayLike"
 Axes: TypeAlias = int | Sequence[int] | None
-Order: TypeAlias = Literal["C", "F", "A", "K"]
 _Operator: TypeAlias = Callable[["Array", Any], "Array"]
 
 _OPERANDS = (Handle, bool, int, float, complex, np.ndarray, np.generic, list, tuple, range)
@@ -56,9 +54,15 @@ def _has_its_own_say(other: Any) -> bool:
     return not isinstance(other, _OPERANDS) and type(other).__module__ != "builtins"
 
 
+def _repeats(op: Op, x: Array, other: Any) -> bool:
+    """Whether this is a sequence times an integer scalar, which Python repeats by `__index__`."""
+    is_sequence = isinstance(other, list | tuple | str | bytes)
+    return is_sequence and op is elementwise.multiply and positions.is_position(x)
+
+
 def _forward(op: Op) -> _Operator:
     def method(self: Array, other: Any) -> Any:
-        if type(other) is not Array and _has_its_own_say(other):
+        if type(other) is not Array and (_has_its_own_say(other) or _repeats(op, self, other)):
             return NotImplemented
         return call(Array, op, (self, other))
 
@@ -67,19 +71,21 @@ def _forward(op: Op) -> _Operator:
 
 def _reflected(op: Op) -> _Operator:
     def method(self: Array, other: Any) -> Any:
-        return call(Array, op, (other, self))
+        return NotImplemented if _repeats(op, self, other) else call(Array, op, (other, self))
 
     return shortcuts.binary(op, method, reflected=True)
 
 
-def _in_place(op: Op) -> _Operator:
+def _in_place(op: Op, anew: _Operator) -> _Operator:
     def method(self: Array, other: Any) -> Any:
+        if scalars.is_scalar(self):
+            return anew(self, other)
         try:
             return call(Array, op, (self, other), {"out": self})
         except (errors.DTypeError, errors.ShapeError):
             if self.shape:
                 raise
-        # It stands where NumPy has a scalar, for which `total /= 2` makes a new one.
+        # A 0-d array that cannot hold the result, as in `count /= 2`, gives way to a new one.
         return call(Array, op, (self, other))
 
     return shortcuts.in_place(op, method)
@@ -87,6 +93,9 @@ def _in_place(op: Op) -> _Operator:
 
 def _equality(op: Op) -> Any:
     def method(self: Array, other: Any) -> Any:
+        if other is None:
+            unequal = op is elementwise.not_equal
+            return call(Array, creation.full_like, (self, unequal), {"dtype": dtypes.bool_})
         return call(Array, op, (self, other)) if isinstance(other, _OPERANDS) else NotImplemented
 
     return shortcuts.binary(op, method)
@@ -100,34 +109,51 @@ def _unary(op: Op) -> Callable[[Array], Array]:
 
 
 def _three(op: Op) -> tuple[_Operator, _Operator, _Operator]:
-    return _forward(op), _reflected(op), _in_place(op)
-
-
-@dataclass(frozen=True)
-class Flags:
-    """How an array is laid out on the server. As in NumPy, `flags["C_CONTIGUOUS"]` works too."""
-
-    c_contiguous: bool
-    f_contiguous: bool
-    writeable: bool
-
-    def __getitem__(self, name: str) -> bool:
-        return bool(vars(self)[{"C": "c_contiguous", "F": "f_contiguous"}.get(name, name.lower())])
+    forward = _forward(op)
+    return forward, _reflected(op), _in_place(op, forward)
 
 
 class Array(Handle, _Extensions):
     """A tensor on a server. Ops on it are queued; only reading a value waits.
 
-    Make one with `asarray`, `zeros` and the like.
+    Make one with `asarray`, `zeros` and the like. The class itself takes the arguments of
+    `numpy.ndarray`, and gives zeros, or an upload of what `buffer` holds.
     """
 
-    __slots__ = ("_held",)  # for `Unpickled`, whose layout must be the same
+    __slots__ = ("_held",)  # whatever a subclass or `setflags` must keep; layouts must not differ
     __array_priority__ = 100  # so that NumPy's operators defer to ours
+    __class_getitem__ = classmethod(GenericAlias)  # for annotations such as `ndarray[Any, Any]`
+    _held: Any
+
+    def __init__(
+        self,
+        shape: Any,
+        dtype: Any = None,
+        buffer: Any = None,
+        offset: int = 0,
+        strides: Any = None,
+        order: Any = None,
+    ) -> None:
+        if type(dtype) is Tensor:  # the SDK's own call, with the id and the spec of a `Handle`
+            self._named = self._base = None
+            self._spec = dtype
+            self._id = shape
+        else:
+            self._construct(shape, dtype, buffer, offset, strides, order)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
         return self._spec.shape
+
+    @shape.setter
+    def shape(self, shape: int | Sequence[int]) -> None:
+        try:
+            view = self._run(manipulation.reshape, shape, copy=False)
+        except errors.InvalidValueError as error:
+            raise AttributeError(f"{error}; call reshape, which may copy") from None
+        self._trade(view)
+        scalars.as_array(self)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -151,12 +177,12 @@ class Array(Handle, _Extensions):
         return self._spec.size
 
     @property
-    def T(self) -> Array:  # noqa: N802
+    def T(self) -> Array:
         """A view with the axes in reverse order."""
-        return self._run(manipulation.permute_dims, tuple(range(self.ndim))[::-1])
+        return self._view(manipulation.permute_dims, tuple(range(self.ndim))[::-1])
 
     @property
-    def mT(self) -> Array:  # noqa: N802
+    def mT(self) -> Array:
         """A view with the last two axes swapped."""
         return self._run(manipulation.matrix_transpose)
 
@@ -176,31 +202,24 @@ class Array(Handle, _Extensions):
         return self._spec.strides
 
     @property
-    def flags(self) -> Flags:
-        """Whether the array is contiguous, and whether it may be written."""
-        spec = self._spec
-        reverse = Tensor(spec.shape[::-1], spec.dtype, spec.strides[::-1])
-        return Flags(spec.contiguous, reverse.contiguous, not spec.readonly)
-
-    @property
     def real(self) -> Array:
         """A view of the real part."""
-        return self._run(elementwise.real)
+        return self._view(elementwise.real)
 
     @real.setter
     def real(self, value: ArrayLike) -> None:
-        self.real[...] = value
+        self._run(elementwise.real)[...] = value
 
     @property
     def imag(self) -> Array:
         """A view of the imaginary part; zeros if the array is real."""
-        return self._run(elementwise.imag)
+        return scalars.like(self, self._view(elementwise.imag))
 
     @imag.setter
     def imag(self, value: ArrayLike) -> None:
         if self.dtype not in dtypes.COMPLEX:
             raise errors.DTypeError("imag: {dtype} has no imaginary part to set", dtype=self.dtype)
-        self.imag[...] = value
+        self._run(elementwise.imag)[...] = value
 
     def sync(self, device: Device | str) -> Array:
         """Make the copy on `device` current, and return an array there that shares the storage."""
@@ -210,7 +229,7 @@ class Array(Handle, _Extensions):
         """An independent copy on `device`."""
         if stream is not None:
             raise errors.InvalidValueError("to_device: a session has one stream; leave stream out")
-        return self._run(memory.to_device, device)
+        return scalars.like(self, self._run(memory.to_device, device))
 
     def release(self, device: Device | str, *, discard: bool = False) -> None:
         """Drop the storage's copy on `device`. This waits.
@@ -226,24 +245,6 @@ class Array(Handle, _Extensions):
         call(Array, memory.clear_error, (self,))
         if self._name_cell()[0]:
             self.device.session._queue.records.append(NAMED_WRITE)
-
-    def astype(
-        self,
-        dtype: DTypeLike,
-        order: str = "K",
-        casting: str = "unsafe",
-        subok: bool = True,
-        copy: bool = True,
-    ) -> Array:
-        """A copy as `dtype`; with `copy=False`, this array itself if it has that dtype.
-
-        `casting` is NumPy's rule for which casts to allow. `order` and `subok` change nothing.
-        """
-        if casting != "unsafe":
-            require_cast("astype", self.dtype, dtypes.as_dtype(dtype), casting)
-        if not copy and dtypes.as_dtype(dtype) == self.dtype:
-            return self
-        return self._run(creation.astype, dtype)
 
     def numpy(self) -> NDArray[Any]:
         """The values, in a new NumPy array. This waits."""
@@ -271,9 +272,20 @@ class Array(Handle, _Extensions):
         result: Array = call(Array, op, (self, *arguments), settings)
         return result
 
+    def _view(self, op: Op, *arguments: Any, **settings: Any) -> Array:
+        """The result of an op that makes views. Of a scalar, a 0-d one is a value of its own."""
+        was_scalar = not self._spec.shape and scalars.is_scalar(self)
+        result: Array = call(Array, op, (self, *arguments), settings)
+        return result[()] if was_scalar and not result.shape else result
+
     @shortcuts.selection
     def __getitem__(self, index: Any) -> Array:
-        result: Array = call(Array, indexing.getitem, (self, index))
+        items = index if type(index) is tuple else (index,)
+        result: Array = (
+            positions.at_positions(Array, indexing.getitem, self, items)
+            if positions.selects_view(self.ndim, items)
+            else call(Array, indexing.getitem, (self, index))
+        )
         return result
 
     @shortcuts.assignment
@@ -336,6 +348,14 @@ class Array(Handle, _Extensions):
             )
         return operator.index(self._element("int"))
 
+    def __hash__(self) -> int:
+        if not scalars.is_scalar(self):
+            raise errors.SignatureError("unhashable type: an Array that is not a scalar")
+        return hash(self.item())
+
+    def __bytes__(self) -> bytes:
+        return bytes(self.__index__()) if positions.is_position(self) else self.tobytes()
+
     def __repr__(self) -> str:
         return printing.as_repr(self, self.device.name)
 
@@ -350,7 +370,7 @@ class Array(Handle, _Extensions):
         return format(self.item(), spec) if spec else str(self)
 
     def __copy__(self) -> Array:
-        return self._run(creation.copy)
+        return scalars.like(self, self._run(creation.copy))
 
     def __deepcopy__(self, memo: object) -> Array:
         return self.__copy__()
@@ -361,7 +381,7 @@ class Array(Handle, _Extensions):
     __truediv__, __rtruediv__, __itruediv__ = _three(elementwise.divide)
     __floordiv__, __rfloordiv__, __ifloordiv__ = _three(elementwise.floor_divide)
     __mod__, __rmod__, __imod__ = _three(elementwise.remainder)
-    __pow__, __rpow__, __ipow__ = _three(elementwise.pow_)
+    _power, __rpow__, __ipow__ = _three(elementwise.pow_)
     __and__, __rand__, __iand__ = _three(elementwise.bitwise_and)
     __or__, __ror__, __ior__ = _three(elementwise.bitwise_or)
     __xor__, __rxor__, __ixor__ = _three(elementwise.bitwise_xor)
@@ -373,6 +393,11 @@ class Array(Handle, _Extensions):
     __eq__, __ne__ = _equality(elementwise.equal), _equality(elementwise.not_equal)
     __neg__, __pos__ = _unary(elementwise.negative), _unary(elementwise.positive)
     __abs__, __invert__ = _unary(elementwise.abs_), _unary(elementwise.bitwise_invert)
+
+    def __pow__(self, other: Any) -> Array:
+        if type(other) is int and other == 2 and self._spec.dtype == dtypes.bool_:
+            return self._run(elementwise.square)  # as NumPy does, which makes it int8
+        return self._power(other)
 
     def __imatmul__(self, other: Any) -> Array:
         return into(self, self._run(linalg.matmul, other), "matmul")

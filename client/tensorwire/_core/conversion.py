@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from tensorwire._core.array import Array, ArrayLike
 from tensorwire._core.dispatch import beside, first_handle, stacked, to_host
 from tensorwire._core.handle import upload
+from tensorwire._core.scalars import as_array, like
 from tensorwire._session.connect import resolve_device
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, errors
@@ -31,12 +32,12 @@ def asarray(
     try:
         wanted = None if dtype is None else dtypes.as_dtype(dtype)
         if isinstance(obj, Array):
-            return _converted(obj, wanted or obj.dtype, device, copy)
+            return converted(obj, wanted or obj.dtype, device, copy)
         if copy is False:
             raise errors.InvalidValueError("an upload always copies, so copy=False cannot be met")
         if (inner := first_handle(obj)) is not None:
             whole = stacked(Array, obj, wanted, inner._spec.device)
-            return _converted(whole, whole.dtype, device, None)
+            return converted(whole, whole.dtype, device, None)
         if isinstance(obj, bytes):  # a buffer like any other, though NumPy takes it for text
             obj = memoryview(obj)
         # An array is cast chunk by chunk as it goes up, so that it is never copied whole.
@@ -45,7 +46,7 @@ def asarray(
         wanted = wanted or dtypes.as_dtype(host.dtype)
         if host.dtype.kind == "c":
             require_assignable(Tensor((), dtypes.complex128), wanted)
-        return upload(Array, host, wanted, resolve_device(device))
+        return as_array(upload(Array, host, wanted, resolve_device(device)))
     except errors.Error as error:
         raise errors.in_op(error, "asarray") from None
 
@@ -55,20 +56,17 @@ def together(*values: ArrayLike) -> list[Array]:
     return beside(Array, values)
 
 
-def _converted(
+def converted(
     x: Array, dtype: dtypes.DType, device: Device | str | None, copy: bool | None
 ) -> Array:
+    """`x` in that dtype and on that device, which may be of another session."""
     target = x.device if device is None else resolve_device(device, x.device.session)
     if (dtype, target) == (x.dtype, x.device):
-        return x._run(creation.copy) if copy else x
+        return x.__copy__() if copy else x
     if copy is False:
         raise errors.InvalidValueError("another dtype or device needs a copy, but copy=False")
-    x = x.astype(dtype, copy=False)
+    if dtype != x.dtype:
+        x = like(x, x._run(creation.astype, dtype))
+    if target.session is not x.device.session:  # servers do not talk to each other
+        return like(x, upload(Array, x.numpy(), dtype, target))
     return x if target == x.device else x.to_device(target)
-
-
-def astype(
-    x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: Device | str | None = None
-) -> Array:
-    """A copy of `x` as `dtype`; with `copy=False`, `x` itself if nothing needs to change."""
-    return _converted(asarray(x), dtypes.as_dtype(dtype), device, copy or None)

@@ -61,7 +61,7 @@ def call(
     bounds: list[int] = []
     session = None
     try:
-        for parameter, value in zip(parameters, values):  # noqa: B905 (defaults are left out)
+        for parameter, value in zip(parameters, values):
             role = parameter.role
             if role is _SETTING or role is _TEXT:
                 if parameter.type.bounds:
@@ -105,7 +105,7 @@ def call(
         queue.records.extend(record)
         result: Any = kind(id_, specs[0])
         if (base := plan.bases[0]) is not None:
-            result._named = operands[base]._named or operands[base]._name_cell()
+            result._share(operands[base])
     else:
         result = _queue_other(kind, session, plan, specs, record, operands)
     if queue.ops >= queue.due:
@@ -133,7 +133,7 @@ def _queue_other(
     results = [kind(id_, spec) for id_, spec in zip(ids, specs, strict=True)]
     for result, base in zip(results, plan.bases, strict=True):
         if base is not None:
-            result._named = operands[base]._name_cell()
+            result._share(operands[base])
     if plan.waits:
         for result, contents in zip(results, session._wait(outcome).tensors, strict=True):
             result._spec = spec_in(session, contents)
@@ -152,11 +152,9 @@ def arranged(op: Op, count: int, names: tuple[str, ...]) -> tuple[OpParameter, .
 
 
 def _call_as_numpy(kind: type[H], op: Op, values: Sequence[Any], named: dict[str, Any]) -> Any:
-    """Run a call that fits the op but for NumPy's `out` or `ddof`, which libraries pass blindly."""
+    """Run a call that fits the op but for NumPy's `out`, which libraries pass blindly."""
     known, own = op.signature.parameters, dict(named)
     out = own.pop("out", None) if "out" not in known and op.signature.returns is Tensor else None
-    if "ddof" in own and "correction" in known and "correction" not in own:
-        own["correction"] = own.pop("ddof")
     if arranged(op, len(values), tuple(own)) is None:
         _refuse(op, values, named)
     return into(out, call(kind, op, values, own), op.name)
@@ -237,8 +235,8 @@ def stacked(
     """A tensor from any array-like. Our arrays among nested lists are joined on the server."""
     limits.DIMENSIONS.check(depth)
     if isinstance(value, kind):
-        if type(value) is not kind:  # it has come out of a pickle, or is traced
-            cast(Any, value)._place(device.session)
+        if type(value) is not kind:
+            value = value._place(device.session)
         same = dtype is None or dtype == value._spec.dtype
         return value if same else cast(H, call(kind, creation.astype, (value, dtype)))
     if first_handle(value) is None:
@@ -263,7 +261,7 @@ def to_host(value: Any, dtype: dtypes.DType | None = None) -> NDArray[Any]:
     except errors.Error:
         raise
     except OverflowError as error:
-        raise errors.InvalidValueError("{cause}", cause=error) from None
+        raise errors.IntegerOverflowError("{cause}", cause=error) from None
     except TypeError as error:
         raise errors.DTypeError("{cause}", cause=error) from None
     except ValueError as error:
@@ -291,7 +289,8 @@ def _plan(
             if device.session is not session:
                 raise errors.DeviceMismatchError(
                     "{first} of the session with {first_address} and {second} of the session with "
-                    "{second_address} are in different sessions",
+                    "{second_address} are in different sessions; move an array with "
+                    "tensorwire.asarray(array, device=other.device)",
                     first=device,
                     first_address=device.session.address,
                     second=next(d for d in _devices_in(values) if d.session is session),

@@ -8,6 +8,7 @@ from typing import Any
 
 from tensorwire._core.array import Array
 from tensorwire._core.handle import spec_in
+from tensorwire._core.scalars import as_array
 from tensorwire._session.connect import resolve_device
 from tensorwire._session.device import Device
 from tensorwire._session.extension import extends
@@ -51,7 +52,7 @@ class Files:
         first = _FIRST_ID + self._next_id() * limits.FILE_ARRAYS.value
         reply = self._ask(load={"path": path, "device": target.name, "first_id": first})
         arrays = {
-            name: Array(first + place, spec_in(self, contents))
+            name: as_array(Array(first + place, spec_in(self, contents)))
             for place, (name, contents) in enumerate(zip(reply.names, reply.tensors, strict=True))
         }
         return arrays[""] if path.lower().endswith(".npy") else arrays

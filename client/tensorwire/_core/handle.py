@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tensorwire._session import sites
 from tensorwire._session.device import Device
 from tensorwire._session.queue import Constant
-from tensorwire._session.recording import RECORDERS, current
+from tensorwire._session.recording import RECORDERS, current, refusal
 from tensorwire._session.session import Session
 from tensorwire._session.transport import transfers
 from tensorwire_api import dtypes, errors, limits
@@ -31,7 +31,7 @@ class Handle:
     tensor until the session closes, where the other order would free an id that was never bound.
     """
 
-    __slots__ = ("__weakref__", "_id", "_named", "_spec")
+    __slots__ = ("__weakref__", "_base", "_id", "_named", "_spec")
     _placed = True
     """False in a subclass whose values are not on a server yet."""
     _quick = True
@@ -41,6 +41,8 @@ class Handle:
         self._named: list[bool] | None = None
         """A cell that all views of the storage share: whether a name shares it too, and then
         whatever `iteration.py` has noted since the last write."""
+        self._base: Any = None
+        """For a view, the handle that was made with the storage."""
         self._spec = spec
         self._id = id_
 
@@ -57,6 +59,24 @@ class Handle:
         if self._named is None:
             self._named = [False]
         return self._named
+
+    def _share(self, viewed: Handle) -> None:
+        """Note that this new handle is a view of another."""
+        self._named = viewed._name_cell()
+        self._base = viewed if viewed._base is None else viewed._base
+
+    def _place(self, session: Session | None) -> Any:
+        """What an op takes in its stead. Dispatch asks each array of a subclass."""
+        return self
+
+    def _trade(self, other: Any) -> None:
+        """Exchange tensors with a handle that is about to be dropped."""
+        if RECORDERS and current() is not None:
+            raise refusal(
+                "an array from outside the function cannot be given another shape or flags while "
+                "it is traced; make a view with reshape"
+            )
+        self._id, self._spec, other._id, other._spec = other._id, other._spec, self._id, self._spec
 
 
 def spec_in(session: Session, contents: pb.Contents) -> Tensor:

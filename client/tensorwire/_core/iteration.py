@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,7 @@ def drop_note(x: Handle) -> None:
 
 
 def elements(x: Array) -> Iterator[Array]:
-    """The 0-d elements of a vector, each as it is when its turn comes."""
+    """The elements of a vector as scalars, each as it is when its turn comes."""
     start = 0
     while start < len(x):
         if x._name_cell()[0] or recording.current():
@@ -77,8 +77,7 @@ def elements(x: Array) -> Iterator[Array]:
         block = _Block(x[start : start + _BLOCK]._run(creation.copy))
         for place in range(len(block.copy)):
             element = block.copy[place]
-            cell: list[Any] = element._name_cell()
-            cell.append(Note(block, place))
+            cast("list[Any]", element._name_cell()).append(Note(block, place))
             start += 1
             yield element
             if note_of(x) is not note:

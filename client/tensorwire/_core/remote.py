@@ -8,7 +8,6 @@ from typing import Any, TypeVar, cast
 
 from tensorwire._core.array import Array
 from tensorwire._core.dispatch import call
-from tensorwire_api import errors
 from tensorwire_api.ops import OPS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,18 +19,10 @@ def remote(name: str, results: Callable[..., Any] | None = None) -> Callable[[F]
 
     def decorate(declared: F) -> F:
         def function(*values: Any, **named: Any) -> Any:
-            try:
-                return call(Array, op, values, named)
-            except errors.SignatureError as error:
-                refusal = error
-            return Array._call_in_numpys_form(op, values, named, refusal)
+            return call(Array, op, values, named)
 
         def with_named_results(*values: Any, **named: Any) -> Any:
-            try:
-                return results and results(*call(Array, op, values, named))
-            except errors.SignatureError as error:
-                refusal = error
-            return Array._call_in_numpys_form(op, values, named, refusal)
+            return results and results(*call(Array, op, values, named))
 
         return cast(F, functools.wraps(declared)(with_named_results if results else function))
 

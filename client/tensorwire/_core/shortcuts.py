@@ -93,9 +93,8 @@ def in_place(op: Op, general: F) -> F:
 
     def method(self: Any, other: Any) -> Any:
         kind = type(self)
-        if not kind._quick:
+        if not kind._quick or not (spec := self._spec).shape:  # a scalar is not changed
             return general(self, other)
-        spec = self._spec
         if type(other) is kind:
             theirs, word, sizes = other._spec.kind, other._id, (spec, other._spec, spec)
         else:
@@ -137,7 +136,8 @@ def selection(general: F) -> F:
         queue.records.extend((plan.template, here(2), self._id, *bounds, id_))
         result = kind(id_, sized[0])
         if plan.bases[0] is not None:
-            result._named = self._named or self._name_cell()
+            result._named = self._named or self._name_cell()  # `_share`, in line
+            result._base = self if self._base is None else self._base
         queue.ops += 1
         if queue.ops >= queue.due:
             session._link.nudge(session._timeout)

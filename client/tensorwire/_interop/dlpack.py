@@ -1,44 +1,15 @@
-"""DLPack, in both directions. The values always pass through a NumPy array in this process."""
+"""Export by DLPack. The values always pass through a NumPy array in this process."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from tensorwire._core.array import Array
-from tensorwire._core.conversion import asarray
-from tensorwire._session.device import Device
-from tensorwire_api import dtypes, errors
+from tensorwire._numpy.creation.conversion import CopyNeededError
+from tensorwire_api import dtypes
 
 CPU = (1, 0)
 """The type and number of the device on which a consumer finds the values."""
-
-
-class CopyNeededError(errors.InvalidValueError, BufferError):
-    """DLPack cannot do as asked. Its consumers expect a BufferError, and NumPy a ValueError."""
-
-
-class _NoDLPackError(errors.SignatureError, AttributeError):
-    """The standard asks for an AttributeError."""
-
-
-def from_dlpack(
-    x: Any, /, *, device: Device | str | None = None, copy: bool | None = None
-) -> Array:
-    """A copy on the server of any array that DLPack can bring to this machine's CPU."""
-    if copy is False:
-        raise CopyNeededError(
-            "{op}: an upload always copies, so copy=False cannot be met", op="from_dlpack"
-        )
-    if isinstance(x, Array):
-        return asarray(x, device=device, copy=True)
-    if not hasattr(x, "__dlpack__"):
-        raise _NoDLPackError(
-            "{op}: a {type} has no __dlpack__", op="from_dlpack", type=type(x).__name__
-        )
-    on_host = x.__dlpack_device__()[0] == 1  # older producers there take no device argument
-    return asarray(np.from_dlpack(x, device=None if on_host else "cpu"), device=device)
 
 
 def to_dlpack(

@@ -10,17 +10,6 @@ from tensorwire._core.handle import Handle
 from tensorwire_api import errors
 
 
-class LackingError(Exception):
-    """The call has no form on the server."""
-
-
-def is_lacking(error: Exception) -> bool:
-    """Whether an op refused a kind of argument, a dtype or a choice that NumPy may well take."""
-    if isinstance(error, errors.InvalidValueError | errors.DTypeError):
-        return "accepted" in error.metadata
-    return isinstance(error, LackingError | errors.SignatureError)
-
-
 def on_host(
     name: str,
     function: Callable[..., Any],
@@ -28,12 +17,9 @@ def on_host(
     named: Mapping[str, Any],
     *,
     written: Any,
-    why: Exception,
 ) -> Any:
     """Call `function` with each of our arrays downloaded, unless it would write to one."""
     if first_handle(written) is not None:
-        if isinstance(why, errors.Error):
-            raise why
         raise errors.SignatureError(
             "{op}: has no such form on the server, and on a download its write would be lost",
             op=name,

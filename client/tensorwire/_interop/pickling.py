@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tensorwire._core import printing
 from tensorwire._core.array import Array
 from tensorwire._core.handle import Handle, upload
+from tensorwire._core.scalars import as_array
 from tensorwire._session import recording
 from tensorwire._session.connect import default_session
 from tensorwire._session.session import Session
@@ -43,31 +44,35 @@ class Unpickled(Array):
     _id, _spec, _named = _slot("_id"), _slot("_spec"), _slot("_named")
     shape, dtype, ndim, size = map(_from_host, ("shape", "dtype", "ndim", "size"))
 
-    def __init__(self, values: NDArray[Any], device: str) -> None:
-        self._held = values, device
+    def __init__(self, values: NDArray[Any] | np.generic, device: str) -> None:
+        """`values` is one of NumPy's scalars for one of ours."""
+        self._held, self._base = (values, device), None
 
     def __del__(self) -> None:
         pass
 
-    def _place(self, session: Session | None) -> None:
+    def _place(self, session: Session | None) -> Array:
         with _placing:
             if type(self) is not Unpickled:
-                return
+                return self
             values, name = self._held
             session = session or default_session()
             device = session._devices.get(name, session._default_device)
             with recording.using(None):  # it outlives a trace that is the first to use it
-                twin = upload(Handle, values, values.dtype, device)
+                twin = upload(Handle, np.asarray(values), values.dtype, device)
+            if isinstance(values, np.ndarray):
+                as_array(twin)
             for slot in ("_spec", "_named", "_id"):
                 getattr(Handle, slot).__set__(self, getattr(twin, slot))
             del twin._id  # so that it frees nothing
             self.__class__ = Array  # type: ignore[assignment]
             # Another thread may be about to ask for the shape, so keep that but not the memory.
             self._held = np.broadcast_to(np.zeros((), values.dtype), values.shape), name
+            return self
 
     def numpy(self) -> NDArray[Any]:
         with _placing:
-            return self._held[0].copy() if type(self) is Unpickled else Array.numpy(self)
+            return np.array(self._held[0]) if type(self) is Unpickled else Array.numpy(self)
 
     def _export(self, cause: str) -> NDArray[Any]:
         return self.numpy()
@@ -79,7 +84,7 @@ class Unpickled(Array):
         return printing.as_repr(self, self._held[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Unpickled, (self.numpy(), self._held[1])
+        return Unpickled, (self._held[0].copy(), self._held[1])
 
     def __copy__(self) -> Array:
-        return Unpickled(self.numpy(), self._held[1])
+        return Unpickled(self._held[0].copy(), self._held[1])

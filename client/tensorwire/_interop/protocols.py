@@ -11,11 +11,11 @@ from numpy.typing import DTypeLike, NDArray
 from tensorwire._core.array import Array
 from tensorwire._core.checks import require_choice
 from tensorwire._core.iteration import note_of
+from tensorwire._core.scalars import is_scalar
 from tensorwire._interop import dlpack
 from tensorwire._interop.array_function import array_function
 from tensorwire._interop.array_ufunc import array_ufunc
 from tensorwire._interop.pickling import Unpickled
-from tensorwire._interop.spellings import in_numpys_form
 from tensorwire._interop.xarray import hidden_from_xarrays_indexing
 from tensorwire._session.extension import extends
 from tensorwire_api import errors
@@ -25,11 +25,10 @@ _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 @extends(Array)
 class Protocols:
-    """The part of `Array` that NumPy, the array API, Dask, pickle and DLPack look for."""
+    """The part of `Array` that NumPy, the array API, Matplotlib, Dask, pickle and DLPack use."""
 
     __array_ufunc__: Any = array_ufunc
     __array_function__: Any = array_function
-    _call_in_numpys_form = staticmethod(in_numpys_form)  # for `remote`
 
     @hidden_from_xarrays_indexing
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
@@ -44,11 +43,16 @@ class Protocols:
             raise errors.InvalidValueError("a download always copies, so copy=False cannot be met")
         return np.asarray(self._export("conversion to a NumPy array"), dtype)
 
+    def to_numpy(self: Any) -> NDArray[Any]:
+        """An implicit download. Matplotlib looks for this, and else reads element by element."""
+        return self._export("to_numpy")  # type: ignore[no-any-return]
+
     def __dask_tokenize__(self: Any) -> tuple[str, int]:
         return note_of(self).token, self._id
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
-        return Unpickled, (self.numpy(), self.device.name)
+        values = self.numpy()
+        return Unpickled, (values[()] if is_scalar(self) else values, self.device.name)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CPU

@@ -9,24 +9,27 @@ from __future__ import annotations
 import sys
 from types import ModuleType
 
-from tensorwire._core import array, conversion, downloads, names, reads
-from tensorwire._interop import dlpack, pickling
-from tensorwire._numpy import namespace, random
-from tensorwire._numpy.earlier import data_types, methods
+from tensorwire._core import array, downloads, names, reads
+from tensorwire._interop import pickling
+from tensorwire._numpy import namespace
+from tensorwire._numpy.creation import conversion
+from tensorwire._numpy.memory import flags
+from tensorwire._numpy.methods import whole
+from tensorwire._numpy.random import generator
 from tensorwire._ops import fft, linalg, main, nn, special
 from tensorwire._session import connect, device, session
-from tensorwire._standard import inspection
+from tensorwire._standard import data_types, inspection
 
 #: For each module of release 0.1.0, the modules that have its classes and functions now.
 _MOVED: dict[str, list[ModuleType]] = {
-    "_array": [array],
+    "_array": [array, flags],
     "_connect": [connect],
     "_data_types": [data_types],
     "_device": [device],
-    "_downloads": [downloads, dlpack],
+    "_downloads": [downloads, conversion],
     "_einsum": [namespace],
     "_extras": [namespace],
-    "_functions": [conversion, dlpack, names, reads],
+    "_functions": [conversion, names, reads],
     "_generated": [],
     "_generated.fft": [fft],
     "_generated.linalg": [linalg],
@@ -34,10 +37,10 @@ _MOVED: dict[str, list[ModuleType]] = {
     "_generated.nn": [nn],
     "_generated.special": [special],
     "_inspection": [inspection],
-    "_methods": [methods],
+    "_methods": [whole],
     "_numpy_math": [namespace],
     "_numpy_names": [namespace],
-    "_random": [random],
+    "_random": [generator],
     "_reads": [reads],
     "_session": [session],
     "_standard": [namespace],

@@ -15,6 +15,7 @@ from tensorwire._core.array import Array
 from tensorwire._core.checks import errors_of
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
+from tensorwire._core.positions import at_positions
 from tensorwire._jit.traced import TracedNumber
 from tensorwire._session.device import Device
 from tensorwire._session.recording import refusal
@@ -72,7 +73,8 @@ def record(op: Op, parameters: Sequence[OpParameter], values: Sequence[Any]) -> 
     if any(p.role is Role.WRITTEN and type(given.get(p.name)) is TracedNumber for p in parameters):
         raise refusal("a loop's index or number cannot be written into; give its name a new value")
     if op in (indexing.getitem, indexing.setitem) and _selects_view(given["index"]):
-        return _at_positions(op, *values)
+        x, index, *value = values
+        return at_positions(Array, op, x, items_of(index), *value, chosen=_is_position)
     arrays = [x for value in values for x in items_of(value) if isinstance(x, Array)]
     others = [x for x in arrays if type(x) is not TracedNumber]
     device = (others or arrays)[0].device
@@ -139,21 +141,3 @@ def _selects_view(index: Any) -> bool:
     items = items_of(index)
     rest = [item for item in items if not _is_position(item)]
     return len(rest) < len(items) and not any(isinstance(item, Array | bool) for item in rest)
-
-
-def _at_positions(op: Op, x: Array, index: Any, *value: Any) -> Any:
-    items = items_of(index)
-    example = tuple(0 if _is_position(item) else item for item in items)
-    used = sum(item is not None and item is not Ellipsis for item in items)
-    if used > x.ndim or sum(item is Ellipsis for item in items) > 1:
-        return call(Array, op, (x, example, *value))  # which raises what such an index would
-    axis, rest, skipped = 0, [], x.ndim - used
-    for item in items:
-        if _is_position(item):
-            x = call(Array, indexing.view_at, (x, item, axis))
-        else:
-            rest.append(item)
-            axis += skipped if item is Ellipsis else item is not None
-    if op is indexing.getitem and x.ndim and not rest:
-        return x
-    return call(Array, op, (x, tuple(rest), *value))

@@ -21,9 +21,10 @@ from tensorwire._core.array import Array
 from tensorwire._core.checks import errors_of
 from tensorwire._core.dispatch import call, call_converted
 from tensorwire._core.handle import Handle, upload
+from tensorwire._core.scalars import like
 from tensorwire._jit import numbers
 from tensorwire._jit.traced import Region, Traced, TracedNumber
-from tensorwire._numpy.random import Generator
+from tensorwire._numpy.random.generator import Generator
 from tensorwire._session import recording
 from tensorwire._session.connect import default_session
 from tensorwire._session.device import Device
@@ -134,11 +135,11 @@ class Recorder:
     def traced(self, x: Array) -> Traced:
         """The value that an array is in this function. A real one is captured."""
         if type(x) is not Array:
-            x._place(self.device and self.device.session)  # type: ignore[attr-defined]
+            x = x._place(self.device and self.device.session)
         if isinstance(x, Traced):
             return x
         if id(x) not in self._stand_ins:
-            self._stand_ins[id(x)] = self.input(x._spec)
+            self._stand_ins[id(x)] = like(x, self.input(x._spec))
             self.captured.append(x)
         return self._stand_ins[id(x)]
 
@@ -244,6 +245,8 @@ class Recorder:
             words.append(number := self._next_number())
             buffer = 0 if base is None else operands[base]._buffer
             results.append(Traced(region, number, spec, buffer))
+            if base is not None:
+                results[-1]._share(operands[base])
         if results:  # `unstack` of an empty axis has none, and so is no node
             region.records.append(words)
         return results[0] if plan.single else tuple(results)

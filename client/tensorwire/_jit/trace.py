@@ -11,11 +11,12 @@ import numpy as np
 from tensorwire._core.array import Array
 from tensorwire._core.dispatch import to_host
 from tensorwire._core.handle import Handle, upload
+from tensorwire._core.scalars import as_array, is_scalar, like
 from tensorwire._jit import trees
 from tensorwire._jit.parts import parts_of
 from tensorwire._jit.recorder import Recorder
 from tensorwire._jit.traced import Traced
-from tensorwire._numpy.random import Generator
+from tensorwire._numpy.random.generator import Generator
 from tensorwire._session.connect import default_session
 from tensorwire._session.queue import NAMED_WRITE, Part
 from tensorwire._session.recording import refusal
@@ -60,12 +61,12 @@ class Trace:
 
     def _stand_in(self, recorder: Recorder, value: Any) -> Any:
         if isinstance(value, Array):
-            return recorder.input(value._spec)
+            return like(value, recorder.input(value._place(None)._spec))
         if isinstance(value, np.ndarray) and self._device is not None:
             spec = Tensor(value.shape, dtypes.as_dtype(value.dtype))
             x = recorder.input(self._device.session._intern(spec, self._device))
             recorder.on_host.add(x._number)
-            return x
+            return as_array(x)
         if isinstance(value, np.random.Generator | np.random.RandomState):
             raise refusal(
                 "an argument is one of NumPy's generators, which would draw only while tracing; "
@@ -80,7 +81,8 @@ class Trace:
         """Note how to make the results of a call, and give the numbers of the outputs."""
         places = {x._number: place for place, x in enumerate(recorder.inputs)}
         sharers = places.copy()  # by a buffer's number, the first place that has its memory
-        self._outputs: list[tuple[Tensor, int | None]] = []
+        self._outputs: list[tuple[Tensor, int | None, bool]] = []
+        """Each one's spec, the place of what it views, and whether it is 0-d but no scalar."""
         for _, x in trees.leaves(returned):
             if not isinstance(x, Traced) and _holds_traced(x):
                 raise refusal(
@@ -88,7 +90,9 @@ class Trace:
                     "tuple, a named tuple, a list or a dict"
                 )
             if isinstance(x, Traced) and x._id not in places:
-                self._outputs.append((x._spec, sharers.get(x._buffer)))
+                self._outputs.append(
+                    (x._spec, sharers.get(x._buffer), not (x.ndim or is_scalar(x)))
+                )
                 sharers.setdefault(x._buffer, len(places))
                 places[x._id] = len(places)
         limits.FUNCTION_OUTPUTS.check(len(self._outputs))
@@ -147,11 +151,13 @@ class Trace:
             outcome = session._send(record, outcome={})
         else:
             queue.records.extend([*record, NAMED_WRITE] if writes_names else record)
-        for spec, sharer in self._outputs:
+        for spec, sharer, stays_array in self._outputs:
             arrays.append(result := Array(record[first], spec))
             first += 1
             if sharer is not None:
-                result._named = arrays[sharer]._name_cell()
+                result._share(arrays[sharer])
+            elif stays_array:
+                as_array(result)
         if session._eager:
             session._wait(outcome)
         elif queue.ops >= queue.due:

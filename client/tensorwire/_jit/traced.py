@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from tensorwire._core import printing
@@ -31,7 +30,8 @@ class Traced(Array):
     _placed = _quick = False
 
     def __init__(self, region: Region, number: int, spec: Tensor, buffer: int = 0) -> None:
-        self._region, self._number, self._spec, self._named = region, number, spec, None
+        self._region, self._number, self._spec = region, number, spec
+        self._named = self._base = None
         self._buffer = buffer or number
         """The number of the value whose memory it is, or views."""
 
@@ -48,9 +48,17 @@ class Traced(Array):
             "in another thread; return it from there instead"
         )
 
-    def _place(self, session: Session | None) -> None:
-        """Raise if it has escaped. Dispatch calls this for each array of a subclass."""
-        self._id  # noqa: B018
+    def _place(self, session: Session | None) -> Traced:
+        self._id
+        return self
+
+    def _trade(self, other: Any) -> None:
+        if self._number in (each._number for each in self._region.recorder.inputs):
+            super()._trade(other)  # which refuses, since the caller's array would not change
+        for slot in ("_spec", *Traced.__slots__):
+            ours = getattr(self, slot)
+            setattr(self, slot, getattr(other, slot))
+            setattr(other, slot, ours)
 
     def __repr__(self) -> str:
         return printing.as_traced(self)
@@ -58,14 +66,10 @@ class Traced(Array):
     __str__ = __repr__
 
 
-def _anew(name: str) -> Callable[[Any, Any], Any]:
-    return lambda self, other: getattr(self, name)(other)
-
-
 class TracedNumber(Traced):
     """A 0-d value that stands for a Python number, such as a loop's index.
 
-    Like a number it is never changed in place, and an integer one selects a view.
+    Like a number it cannot be written into.
     """
 
     __slots__ = ("_weak",)
@@ -75,12 +79,9 @@ class TracedNumber(Traced):
         self._weak = weak
         """Whether it also promotes as a Python number does, and not by its dtype."""
 
+    def _name_cell(self) -> list[bool]:
+        return [False]  # not kept, so that it stays a scalar even while it has a view
+
     def as_array(self) -> Traced:
         """The same value, as an ordinary 0-d array."""
         return Traced(self._region, self._number, self._spec, self._buffer)
-
-    __iadd__, __isub__, __imul__ = _anew("__add__"), _anew("__sub__"), _anew("__mul__")
-    __itruediv__, __ifloordiv__ = _anew("__truediv__"), _anew("__floordiv__")
-    __imod__, __ipow__ = _anew("__mod__"), _anew("__pow__")
-    __iand__, __ior__, __ixor__ = _anew("__and__"), _anew("__or__"), _anew("__xor__")
-    __ilshift__, __irshift__ = _anew("__lshift__"), _anew("__rshift__")

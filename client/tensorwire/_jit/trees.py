@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tensorwire._core.array import Array
-from tensorwire._numpy.random import Generator
+from tensorwire._core.scalars import is_scalar
+from tensorwire._numpy.random.generator import Generator
 from tensorwire_api import errors, limits
 
 _MOST_LEVELS = limits.NESTING.value
@@ -113,7 +114,7 @@ def add_keys(values: Iterable[Any], key: list[Any], passed: list[Any], depth: in
         kind = type(value)
         if kind is Array:
             spec = value._spec  # equal specs need not be one object, so it is not the key itself
-            key += spec.kind, spec.shape, spec.strides
+            key += spec.kind, spec.shape or is_scalar(value), spec.strides
             passed.append(value)
         elif kind is float:
             key += kind, value if value and value == value else repr(value)
@@ -127,8 +128,7 @@ def add_keys(values: Iterable[Any], key: list[Any], passed: list[Any], depth: in
                 key += [name if type(name) is str else constant_key(name) for name in value]
             add_keys(value.values() if is_dict else value, key, passed, depth + 1)
         elif isinstance(value, Array):
-            value._place(None)  # type: ignore[attr-defined]
-            add_keys((value,), key, passed)
+            add_keys((value._place(None),), key, passed)
         elif isinstance(value, np.ndarray):
             key += np.ndarray, value.dtype, value.shape
             passed.append(value)

@@ -1,4 +1,5 @@
-"""The functions that are composed of ops, in a module for each chapter of NumPy's reference.
+"""NumPy's functions, composed of ops, in a folder for each chapter of NumPy's reference.
 
-NumPy's own function of the same name runs these too, so they have its parameters, in its order.
+Each has NumPy's parameters and answers. NumPy's own function of that name runs it too, and so does
+the array's method. A module's `__all__` leaves out what `_standard` has in another form.
 """

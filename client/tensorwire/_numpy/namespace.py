@@ -1,41 +1,45 @@
-"""The main namespace: the ops and every chapter's functions.
+"""The names that `tensorwire` and `tensorwire.numpy` have in common, as the same objects."""
 
-`tensorwire` exports all of it, and `_interop` finds here what a function of NumPy's runs.
-"""
+from tensorwire._core.array import Array as _Array
+from tensorwire._numpy.creation.basic import *
+from tensorwire._numpy.creation.conversion import *
+from tensorwire._numpy.creation.grids import *
+from tensorwire._numpy.creation.matrices import *
+from tensorwire._numpy.creation.ranges import *
+from tensorwire._numpy.data_types.numpys_own import *
+from tensorwire._numpy.data_types.queries import *
+from tensorwire._numpy.files.files import *
+from tensorwire._numpy.files.text import *
+from tensorwire._numpy.functional.applying import *
+from tensorwire._numpy.functional.vectorizing import *
+from tensorwire._numpy.indexing.index_arrays import *
+from tensorwire._numpy.indexing.putting import *
+from tensorwire._numpy.indexing.taking import *
+from tensorwire._numpy.linear_algebra.products import *
+from tensorwire._numpy.manipulation.editing import *
+from tensorwire._numpy.manipulation.joining import *
+from tensorwire._numpy.manipulation.padding import *
+from tensorwire._numpy.manipulation.rearranging import *
+from tensorwire._numpy.manipulation.shapes import *
+from tensorwire._numpy.math.calculus import *
+from tensorwire._numpy.math.elementary import *
+from tensorwire._numpy.math.missing import *
+from tensorwire._numpy.memory.flat import *
+from tensorwire._numpy.memory.iterators import *
+from tensorwire._numpy.memory.sharing import *
+from tensorwire._numpy.polynomials.polynomials import *
+from tensorwire._numpy.polynomials.windows import *
+from tensorwire._numpy.searching.bits import *
+from tensorwire._numpy.searching.finding import *
+from tensorwire._numpy.searching.logic import *
+from tensorwire._numpy.searching.sets import *
+from tensorwire._numpy.searching.sorting import *
+from tensorwire._numpy.statistics.averages import *
+from tensorwire._numpy.statistics.correlation import *
+from tensorwire._numpy.statistics.histograms import *
+from tensorwire._numpy.statistics.order import *
+from tensorwire._numpy.ufuncs.reductions import *
+from tensorwire._numpy.ufuncs.table import *
+from tensorwire._numpy.ufuncs.ufunc import *
 
-# ruff: noqa: F403
-from tensorwire._core.array import Array as Array
-from tensorwire._core.conversion import asarray as asarray
-from tensorwire._core.conversion import astype as astype
-from tensorwire._ops.main import *
-
-# isort: split
-# After the ops, since a chapter's function replaces an op of the same name.
-from tensorwire._numpy.earlier.bitwise import *
-from tensorwire._numpy.earlier.constants import *
-from tensorwire._numpy.earlier.creation import *
-from tensorwire._numpy.earlier.data_types import *
-from tensorwire._numpy.earlier.linear_algebra import *
-from tensorwire._numpy.earlier.logic import *
-from tensorwire._numpy.earlier.manipulation import *
-from tensorwire._numpy.earlier.math import *
-from tensorwire._numpy.earlier.searching import *
-from tensorwire._numpy.earlier.sets import *
-from tensorwire._numpy.earlier.statistics import *
-
-# isort: split
-from tensorwire._numpy.creation.exports import *
-from tensorwire._numpy.data_types.exports import *
-from tensorwire._numpy.files.exports import *
-from tensorwire._numpy.functional.exports import *
-from tensorwire._numpy.indexing.exports import *
-from tensorwire._numpy.linear_algebra.exports import *
-from tensorwire._numpy.manipulation.exports import *
-from tensorwire._numpy.math.exports import *
-from tensorwire._numpy.memory.exports import *
-from tensorwire._numpy.polynomials.exports import *
-from tensorwire._numpy.searching.exports import *
-from tensorwire._numpy.statistics.exports import *
-from tensorwire._numpy.ufuncs.exports import *
-
-ndarray = Array
+ndarray = _Array

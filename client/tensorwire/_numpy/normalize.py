@@ -13,7 +13,8 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ import numpy as np
 from tensorwire._core.array import Array
 from tensorwire._core.dispatch import device_of, first_handle, stacked
 from tensorwire._core.downloads import into, store
+from tensorwire._core.scalars import as_array
 from tensorwire._session.connect import resolve_device
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, errors
@@ -47,7 +49,7 @@ DType: TypeAlias = np.dtype[Any] | Any
 Integer: TypeAlias = int | Any
 """An int. One that is on the server is read."""
 Axes: TypeAlias = int | tuple[int, ...] | Any | None
-"""None, an axis, or a tuple of them. `operands.axes_of` checks them against an array."""
+"""None, an axis, or a tuple of them. `operands.axes_in` checks them against an array."""
 Shape: TypeAlias = tuple[int, ...] | Any
 """Lengths, none of them negative."""
 Order: TypeAlias = str | Any
@@ -75,7 +77,8 @@ class _Call:
 
 
 def _operand(value: Any, call: _Call) -> Array:
-    return stacked(Array, value, None, call.device())
+    x = stacked(Array, value, None, call.device())
+    return as_array(x) if isinstance(value, np.ndarray) else x
 
 
 def _operands(values: Any, call: _Call) -> list[Array]:
@@ -92,7 +95,7 @@ def _target(value: Any, call: _Call) -> Array:
     if not isinstance(value, Array | np.ndarray):
         raise errors.SignatureError("cannot write to a {type}", type=type(value).__name__)
     x = _operand(value, call)
-    if x is not value:
+    if isinstance(value, np.ndarray):
         call.written.append((value, x))
     return x
 
@@ -231,7 +234,19 @@ def normalized(function: F) -> F:
                 raise
             raise errors.in_op(error, name) from None
 
+    wrapper._is_normalized = True  # type: ignore[attr-defined]
     return cast(F, wrapper)
+
+
+def called(name: str, doc: str) -> Callable[[F], F]:
+    """`normalized`, for one of a family of functions that share a body."""
+
+    def decorate(function: F) -> F:
+        function.__name__ = function.__qualname__ = name
+        function.__doc__ = doc
+        return normalized(function)
+
+    return decorate
 
 
 def _is_labelled(value: Any, method: str) -> bool:
@@ -275,14 +290,15 @@ def holds_only_numbers(
     """Whether the server has a dtype for all of a call's data: no text, dates, objects or masks."""
     for value, annotation, kind in _arguments(function, values, named):
         if annotation.startswith("DType") and value is not None:
-            if not _is_ours(value):
+            if not is_ours(value):
                 return False
-        elif kind.data and type(value) not in kind.plain and not _is_numeric(value):
+        elif kind.data and type(value) not in kind.plain and not is_numeric(value):
             return False
     return True
 
 
-def _is_ours(dtype: Any) -> bool:
+def is_ours(dtype: Any) -> bool:
+    """Whether the server has that dtype."""
     try:
         dtypes.as_dtype(dtype)
     except errors.DTypeError:
@@ -290,14 +306,18 @@ def _is_ours(dtype: Any) -> bool:
     return True
 
 
-def _is_numeric(value: Any) -> bool:
+def is_numeric(value: Any) -> bool:
+    """Whether an array-like can be uploaded."""
+    if isinstance(value, Array):
+        return True
     if isinstance(value, list | tuple):
         plain = set(map(type, value)) <= {Array, bool, int, float, complex}
-        return plain or all(map(_is_numeric, value))
+        return plain or all(map(is_numeric, value))
     if isinstance(value, np.ndarray | np.generic):
-        return _is_ours(value.dtype) and not np.any(getattr(value, "mask", False))
-    numeric = isinstance(value, int | float | complex | range | memoryview | Iterable)
-    return (numeric or hasattr(value, "__array__")) and not isinstance(value, str | bytes)
+        return is_ours(value.dtype) and not np.any(getattr(value, "mask", False))
+    if hasattr(value, "__array__"):
+        return getattr(getattr(value, "dtype", None), "kind", "f") in "biufc"
+    return isinstance(value, int | float | complex | range | memoryview | Iterator | deque)
 
 
 def written_by(

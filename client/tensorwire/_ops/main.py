@@ -21,6 +21,7 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argpartition",
     "argsort",
     "asin",
     "asinh",
@@ -29,12 +30,14 @@ __all__ = [
     "atanh",
     "bincount",
     "bitwise_and",
+    "bitwise_count",
     "bitwise_invert",
     "bitwise_left_shift",
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
     "broadcast_to",
+    "cbrt",
     "ceil",
     "clip",
     "concat",
@@ -55,14 +58,17 @@ __all__ = [
     "empty_like",
     "equal",
     "exp",
+    "exp2",
     "expand_dims",
     "expm1",
     "eye",
     "flip",
     "floor",
     "floor_divide",
+    "frexp",
     "full",
     "full_like",
+    "gcd",
     "greater",
     "greater_equal",
     "histogram",
@@ -73,6 +79,7 @@ __all__ = [
     "isin",
     "isinf",
     "isnan",
+    "ldexp",
     "less",
     "less_equal",
     "linspace",
@@ -117,6 +124,7 @@ __all__ = [
     "ones_like",
     "outer",
     "pad",
+    "partition",
     "percentile",
     "permute_dims",
     "positive",
@@ -282,6 +290,11 @@ def argmin(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) 
     """The index of the first least element along `axis`, by default of the flattened `x`."""
 
 
+@remote("argpartition")
+def argpartition(x: ArrayLike, /, kth: int | Sequence[int], axis: int = -1) -> Array:
+    """The indices along `axis` that `partition` `x`."""
+
+
 @remote("argsort")
 def argsort(
     x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
@@ -345,6 +358,14 @@ def bitwise_and(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None
     """
 
 
+@remote("bitwise_count")
+def bitwise_count(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """How many bits of `abs(x)` are set.
+
+    With `out`, the result is written there and `out` is returned.
+    """
+
+
 @remote("bitwise_invert")
 def bitwise_invert(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """`~x`.
@@ -388,6 +409,14 @@ def bitwise_xor(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None
 @remote("broadcast_to")
 def broadcast_to(x: ArrayLike, /, shape: int | Sequence[int]) -> Array:
     """A read-only view that repeats `x` to fill `shape`."""
+
+
+@remote("cbrt")
+def cbrt(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """The real cube root.
+
+    With `out`, the result is written there and `out` is returned.
+    """
 
 
 @remote("ceil")
@@ -567,6 +596,14 @@ def exp(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """
 
 
+@remote("exp2")
+def exp2(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """`2 ** x`.
+
+    With `out`, the result is written there and `out` is returned.
+    """
+
+
 @remote("expand_dims")
 def expand_dims(x: ArrayLike, /, axis: int | Sequence[int] = (0,)) -> Array:
     """A view with a new axis of length 1 at each position in `axis`."""
@@ -614,6 +651,11 @@ def floor_divide(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = Non
     """
 
 
+@remote("frexp")
+def frexp(x: ArrayLike, /) -> tuple[Array, Array]:
+    """The mantissa, whose magnitude is from 0.5 up to 1, and the exponent that `ldexp` takes."""
+
+
 @remote("full")
 def full(
     shape: int | Sequence[int],
@@ -635,6 +677,14 @@ def full_like(
     device: Device | str | None = None,
 ) -> Array:
     """`fill_value` in the shape of `x`."""
+
+
+@remote("gcd")
+def gcd(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """The greatest common divisor, which is never negative.
+
+    With `out`, the result is written there and `out` is returned.
+    """
 
 
 @remote("greater")
@@ -718,6 +768,14 @@ def isinf(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
 @remote("isnan")
 def isnan(x: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
     """Whether `x` is NaN.
+
+    With `out`, the result is written there and `out` is returned.
+    """
+
+
+@remote("ldexp")
+def ldexp(x1: ArrayLike, x2: ArrayLike, /, *, out: ArrayLike | None = None) -> Array:
+    """`x1 * 2 ** x2`, for an integer `x2`.
 
     With `out`, the result is written there and `out` is returned.
     """
@@ -1177,6 +1235,14 @@ def pad(
     `pad_width` is one width, one pair (before, after), or a pair for each axis, and so is
     `constant_values`, by default 0. "reflect" mirrors about the last element, and "symmetric"
     about the edge, so that it repeats that element.
+    """
+
+
+@remote("partition")
+def partition(x: ArrayLike, /, kth: int | Sequence[int], axis: int = -1) -> Array:
+    """A copy in which position `kth` along `axis` holds what it would after a sort.
+
+    No element before it is greater, and none after it is less.
     """
 
 

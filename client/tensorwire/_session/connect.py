@@ -80,7 +80,9 @@ def default_session() -> Session:
         return OPEN[-1]
     if not os.environ.get("TENSORWIRE_ADDRESS"):
         raise errors.PreconditionError(
-            "there is no session: call tensorwire.connect(), or set TENSORWIRE_ADDRESS"
+            "there is no session: call tensorwire.connect(), or set TENSORWIRE_ADDRESS. A worker "
+            "process has none of its parent's, so set that variable, and TENSORWIRE_TOKEN if the "
+            "server needs one, before the workers start"
         )
     with _connecting:
         return OPEN[-1] if OPEN else connect()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tensorwire._core.checks import errors_of
-from tensorwire._numpy.earlier.data_types import Kind, of_kind
 from tensorwire._session.connect import default_session, resolve_device
 from tensorwire._session.device import Device
+from tensorwire._standard.data_types import Kind, of_kind
 from tensorwire_api import dtypes, limits
 from tensorwire_api.dtypes import DType
 
@@ -57,6 +57,6 @@ def _require_known(device: Device | str | None) -> None:
         resolve_device(device)
 
 
-def __array_namespace_info__() -> Info:  # noqa: N807
+def __array_namespace_info__() -> Info:
     """The object that says which devices, dtypes and optional features there are."""
     return Info()

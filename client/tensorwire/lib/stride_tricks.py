@@ -1,5 +1,5 @@
-"""Views with overlapping elements. There is no `as_strided`, which could leave its storage."""
+"""Views with strides of the caller's choice."""
 
-from tensorwire._ops.main import sliding_window_view
+from tensorwire._numpy.memory.stride_tricks import as_strided, sliding_window_view
 
-__all__ = ["sliding_window_view"]
+__all__ = ["as_strided", "sliding_window_view"]

@@ -211,6 +211,19 @@ bitwise_xor = Elementwise("bitwise_xor", "`x1 ^ x2`.")
 bitwise_invert = Elementwise("bitwise_invert", "`~x`.")
 bitwise_left_shift = Elementwise("bitwise_left_shift", "`x1 << x2`.")
 bitwise_right_shift = Elementwise("bitwise_right_shift", "`x1 >> x2`.")
+bitwise_count = Elementwise("bitwise_count", "How many bits of `abs(x)` are set.")
+
+cbrt = Elementwise("cbrt", "The real cube root.")
+exp2 = Elementwise("exp2", "`2 ** x`.")
+gcd = Elementwise("gcd", "The greatest common divisor, which is never negative.")
+ldexp = Elementwise("ldexp", "`x1 * 2 ** x2`, for an integer `x2`.")
+
+
+@op
+def frexp(x: Tensor, /) -> tuple[Tensor, Tensor]:
+    """The mantissa, whose magnitude is from 0.5 up to 1, and the exponent that `ldexp` takes."""
+    dtype = dtypes.resolve(np.fabs, x.dtype)[-1]
+    return Tensor(x.shape, dtype).costs(scratch=20 * x.size), Tensor(x.shape, dtypes.int32)
 
 
 @op

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import ShapeError
+from tensorwire_api.errors import MatrixShapeError, ShapeError
 from tensorwire_api.ops.reductions import averaged
 from tensorwire_api.schema import rules
 from tensorwire_api.schema.argtypes import Operand
@@ -58,7 +58,7 @@ def require_square(**tensors: Tensor) -> None:
     """Each tensor is a square matrix, or a stack of them."""
     for name, x in tensors.items():
         if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
-            raise ShapeError(
+            raise MatrixShapeError(
                 "{argument} has shape {shape}, and its last two axes must be square",
                 argument=name,
                 shape=x.shape,

@@ -11,6 +11,8 @@ from tensorwire_api.schema.checks import (
     broadcast,
     comparable,
     promote,
+    require_at_least,
+    require_dtype,
     require_ndim,
     require_same_shape,
 )
@@ -70,6 +72,23 @@ def searchsorted(
         scratch += x1.nbytes + 8 * sorter.size
     result = Tensor(x2.shape, dtypes.int64)
     return result.costs(work=sorting_work(x2.size, x1.size), scratch=scratch)
+
+
+@op(function=False)
+def interp(x: Tensor, knots: Tensor, values: Tensor, /) -> Tensor:
+    """At each of `x`, the line through the points (`knots`, `values`), in double precision.
+
+    `knots` must increase. Outside them the result is the first or the last of `values`.
+    """
+    require_dtype(dtypes.REAL, x=x, knots=knots)
+    require_ndim(1, knots=knots)
+    require_same_shape(knots=knots, values=values)
+    require_at_least(1, **{"the number of knots": knots.size})
+    result = Tensor(x.shape, dtypes.promote(values.dtype, dtypes.float64))
+    return result.costs(
+        work=sorting_work(x.size, knots.size) + 8 * (x.size + knots.size),
+        scratch=16 * x.size + (8 + 2 * result.dtype.itemsize) * knots.size,
+    )
 
 
 @op(can_fail=False)

@@ -1,6 +1,8 @@
 """Ops that sort. NaN sorts above every number, and complex numbers by their real parts first."""
 
 from tensorwire_api import dtypes
+from tensorwire_api.errors import InvalidValueError
+from tensorwire_api.schema.argtypes import IntOrInts
 from tensorwire_api.schema.checks import resolve_axis
 from tensorwire_api.schema.declare import op
 from tensorwire_api.schema.spec import Tensor
@@ -45,3 +47,31 @@ def argsort(
     result = Tensor(rows.shape, dtypes.int64)
     scratch = x.size * dtypes.widened(x.dtype).itemsize + 2 * result.nbytes
     return result.costs(work=sorting_work(x.size, length), scratch=scratch)
+
+
+def _require_ranks(x: Tensor, kth: tuple[int, ...], axis: int) -> None:
+    length = x.shape[resolve_axis(axis, x)]
+    for rank in kth if x.size else ():
+        if not -length <= rank < length:
+            raise InvalidValueError(
+                "kth {kth} is out of range for length {length}", kth=rank, length=length
+            )
+
+
+@op(can_fail=False)
+def partition(x: Tensor, /, kth: IntOrInts, axis: int = -1) -> Tensor:
+    """A copy in which position `kth` along `axis` holds what it would after a sort.
+
+    No element before it is greater, and none after it is less.
+    """
+    _require_ranks(x, kth, axis)
+    result: Tensor = sort(x, axis)
+    return result
+
+
+@op(can_fail=False)
+def argpartition(x: Tensor, /, kth: IntOrInts, axis: int = -1) -> Tensor:
+    """The indices along `axis` that `partition` `x`."""
+    _require_ranks(x, kth, axis)
+    result: Tensor = argsort(x, axis)
+    return result

@@ -1,17 +1,20 @@
-"""Padding, and sliding windows."""
+"""Padding, sliding windows, and the sums of products over them."""
 
 from typing import Literal, TypeAlias
 
-from tensorwire_api import limits
+from tensorwire_api import dtypes, limits
 from tensorwire_api.errors import InvalidValueError, ShapeError
 from tensorwire_api.schema.argtypes import IntOrInts, Operand, Shape
 from tensorwire_api.schema.checks import (
+    promote,
     require_assignable,
     require_at_least,
     require_broadcastable,
+    require_ndim,
     resolve_axis,
 )
 from tensorwire_api.schema.declare import op
+from tensorwire_api.schema.slices import slice_bytes
 from tensorwire_api.schema.spec import Tensor
 
 PadWidth: TypeAlias = int | tuple[int, ...] | tuple[tuple[int, ...], ...]
@@ -88,3 +91,18 @@ def sliding_window_view(x: Tensor, /, window_shape: Shape, axis: IntOrInts | Non
         positions[each] -= length - 1
     strides = x.strides + tuple(x.strides[each] for each in axes)
     return x.view((*positions, *window_shape), strides, readonly=True)
+
+
+@op(function=False)
+def window_dot(x: Tensor, weights: Tensor, /) -> Tensor:
+    """The sum of `weights` times each window of their length in `x`. Both are vectors."""
+    require_ndim(1, x=x, weights=weights)
+    require_at_least(1, **{"the number of weights": weights.size})
+    shape = sliding_window_view(x, weights.shape).shape[:1]
+    result = Tensor(shape, promote(x, weights))
+    itemsize = dtypes.widened(result.dtype).itemsize
+    copies = (x.size + 2 * weights.size + result.size) * itemsize
+    return result.costs(
+        work=result.size * (8 + weights.size // (4 if result.dtype in dtypes.INEXACT else 1)),
+        scratch=copies + slice_bytes(shape, (weights.size + 1) * itemsize),
+    )

@@ -8,7 +8,13 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import AxisError, DTypeError, InvalidValueError, ShapeError
+from tensorwire_api.errors import (
+    AxisError,
+    DTypeError,
+    IntegerOverflowError,
+    InvalidValueError,
+    ShapeError,
+)
 from tensorwire_api.schema.spec import Ints, Scalar, Tensor
 
 
@@ -74,7 +80,7 @@ def require_fits(dtype: DType, /, *operands: Tensor) -> None:
     """Each Python int among the operands is a value of `dtype`, if that is an integer dtype."""
     for operand in operands:
         if isinstance(operand, Scalar) and not fits(dtype, operand):
-            raise InvalidValueError(
+            raise IntegerOverflowError(
                 "{value} is out of range for {dtype}", value=operand.value, dtype=dtype
             )
 

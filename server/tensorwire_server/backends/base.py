@@ -92,8 +92,8 @@ class Device(ABC):
         """The typed error for a failure of the device's own libraries."""
         return None
 
-    def synchronize(self) -> None:  # noqa: B027 (the CPU has nothing to wait for)
+    def synchronize(self) -> None:
         """Wait for the kernels launched so far."""
 
-    def trim(self) -> None:  # noqa: B027
+    def trim(self) -> None:
         """Give cached memory back to the system."""

@@ -143,3 +143,8 @@ ufunc_kernel(elementwise.nextafter, lambda xp: partial(_nextafter, xp))
 @kernel(elementwise.imag)
 def imag(xp: Namespace, x: NDArray, /, *, result: Tensor) -> NDArray:
     return xp.zeros(result.shape, result.dtype)
+
+
+@kernel(elementwise.frexp, widen=dtypes.HALF)
+def frexp(xp: Namespace, x: NDArray, /, *, result: tuple[Tensor, ...]) -> tuple[NDArray, ...]:
+    return tuple(xp.frexp(x.astype(dtypes.widened(result[0].dtype), copy=False)))

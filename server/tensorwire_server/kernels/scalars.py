@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import InvalidValueError
+from tensorwire_api.errors import IntegerOverflowError, InvalidValueError
 from tensorwire_api.schema.checks import comparable
 from tensorwire_api.schema.spec import Scalar, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
@@ -22,10 +22,9 @@ def as_element(value: Any, dtype: DType) -> Any:
         if dtype.kind in "iu":
             return dtype.type(int(value))
         return dtype.type(float(value) if dtype == dtypes.bfloat16 else value)
-    except (OverflowError, ValueError):
-        raise InvalidValueError(
-            "{value} is out of range for {dtype}", value=value, dtype=dtype
-        ) from None
+    except (OverflowError, ValueError) as error:
+        kind = IntegerOverflowError if isinstance(error, OverflowError) else InvalidValueError
+        raise kind("{value} is out of range for {dtype}", value=value, dtype=dtype) from None
 
 
 def spec_of(value: Any) -> Tensor:

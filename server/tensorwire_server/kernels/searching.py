@@ -47,6 +47,15 @@ def searchsorted(
     return xp.searchsorted(*as_comparable(xp, x1, x2), side)
 
 
+@kernel(searching.interp)
+def interp(
+    xp: Namespace, x: NDArray, knots: NDArray, values: NDArray, /, *, result: Tensor
+) -> NDArray:
+    x, knots = (each.astype(dtypes.float64, order="C", copy=False) for each in (x, knots))
+    values = values.astype(result.dtype, order="C", copy=False)
+    return xp.interp(x.reshape(-1), knots, values).reshape(result.shape)
+
+
 @kernel(searching.where, widen=(dtypes.bfloat16,), only="cuda")  # CuPy's has no loop for it
 @kernel(searching.where)
 def where(xp: Namespace, condition: Any, x1: Any, x2: Any, /, *, result: Tensor) -> NDArray:

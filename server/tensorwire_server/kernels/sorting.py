@@ -4,6 +4,7 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.ops import sorting
+from tensorwire_api.schema.spec import Ints
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 
@@ -47,3 +48,28 @@ def argsort(
     if descending:
         xp.subtract(order.shape[-1] - 1, order, out=order)
     return _restored(order, axis, descending)
+
+
+def _selects(xp: Namespace, kth: Ints, length: int) -> bool:
+    """Whether to select around each rank in turn. Sorting is a partition too, at any rank.
+
+    The work that was declared is a sort's, and CuPy's selection takes no NaN or complex numbers.
+    """
+    return xp is np and 0 < len(kth) <= length.bit_length()
+
+
+@kernel(sorting.partition, widen=dtypes.HALF)
+def partition(xp: Namespace, x: NDArray, /, kth: Ints, axis: int) -> NDArray:
+    rows = _rows(x, axis, descending=False)
+    if _selects(xp, kth, rows.shape[-1]):
+        rows.partition(kth)
+    else:
+        rows.sort()
+    return _restored(rows, axis, descending=False)
+
+
+@kernel(sorting.argpartition, widen=dtypes.HALF)
+def argpartition(xp: Namespace, x: NDArray, /, kth: Ints, axis: int) -> NDArray:
+    rows = _rows(x, axis, descending=False)
+    order = rows.argpartition(kth) if _selects(xp, kth, rows.shape[-1]) else rows.argsort()
+    return _restored(order, axis, descending=False)

@@ -1,8 +1,13 @@
-"""The padding kernel. NumPy's own loops in Python when a short axis gets a wide border."""
+"""Kernels that pad, and that sum over windows.
+
+NumPy's own `pad` is not used, since it loops in Python when a short axis gets a wide border.
+"""
 
 from typing import Any
 
+from tensorwire_api import dtypes
 from tensorwire_api.ops import windows
+from tensorwire_api.schema.slices import slices
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
@@ -49,3 +54,24 @@ def pad(
                 places = xp.arange(start - inner.start, stop - inner.start)
                 along[start:stop] = along[inner][_sources(xp, places, x.shape[axis], mode)]
     return padded
+
+
+@kernel(windows.window_dot, widen=dtypes.HALF)
+def window_dot(xp: Namespace, x: NDArray, weights: NDArray, /, *, result: Tensor) -> NDArray:
+    dtype = dtypes.widened(result.dtype)
+    return xp.convolve(x.astype(dtype, copy=False), weights[::-1].astype(dtype), "valid")
+
+
+@kernel(windows.window_dot, widen=dtypes.HALF, only="cuda")
+def window_dot_in_slices(
+    xp: Namespace, x: NDArray, weights: NDArray, /, *, result: Tensor
+) -> NDArray:
+    # CuPy's `convolve` may choose an FFT, which rounds otherwise and spreads a NaN everywhere.
+    dtype = dtypes.widened(result.dtype)
+    x, weights = x.astype(dtype, order="C"), weights.astype(dtype, copy=False)
+    every = xp.ndarray((result.size, weights.size), dtype, x.data, (dtype.itemsize,) * 2)
+    sums = xp.empty(result.shape, dtype)
+    for rows in slices(result.shape, (weights.size + 1) * dtype.itemsize):
+        products = every[rows] * weights
+        sums[rows] = products.any(axis=1) if dtype.kind == "b" else products.sum(1, dtype)
+    return sums

@@ -1,4 +1,4 @@
-"""Plans for the ops that have no kernel: they manage device copies, or place a view."""
+"""Plans for the ops that have no kernel: they manage device copies, or know where a view lies."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorwire_api.ops import indexing, memory
+from tensorwire_api.ops import indexing, layouts, memory
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Sized
 from tensorwire_api.schema.index import out_of_range
@@ -85,8 +85,29 @@ class _ViewAt(Plan):
         return [Handle(x.storage, spec, (x.offset or 0) + offset)]
 
 
+class _View(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        (x,), (spec,) = operands, self.specs
+        offset = x.offset or 0
+        if spec.size and offset % spec.dtype.itemsize:  # a misaligned read would lose a GPU
+            raise layouts.misaligned(spec.dtype)
+        return [Handle(x.storage, spec, offset)]
+
+
+class _Distance(Plan):
+    def run(self, operands: Sequence[Any], sized: Sized, account: Account) -> Sequence[Handle]:
+        x1, x2 = (operands[slot_of(each)] for each in self.call.arguments.values())
+        (spec,), shared = self.specs, x1.storage is x2.storage
+        found = np.array([1, (x2.offset or 0) - (x1.offset or 0)], spec.dtype) * shared
+        with self.context.copies.allocating(account, self.device, spec) as buffer:
+            self.device.store(buffer, 0, found.view(np.uint8).data)
+        return [Handle(Storage(spec, account, buffer), spec)]
+
+
 MEMORY_PLANS: dict[Op, type[Plan]] = {
     indexing.view_at: _ViewAt,
+    layouts.view: _View,
+    layouts.distance: _Distance,
     memory.uninitialized: _Uninitialized,
     memory.sync: _Sync,
     memory.to_device: _ToDevice,

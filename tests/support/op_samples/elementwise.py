@@ -8,12 +8,12 @@ from tensorwire_api import dtypes
 UNARY = """
     abs acos acosh asin asinh atan atanh bitwise_invert ceil conj cos cosh exp expm1 floor isfinite
     isinf isnan log log10 log1p log2 logical_not negative positive reciprocal sign signbit sin sinh
-    sqrt square tan tanh trunc real imag
+    sqrt square tan tanh trunc real imag bitwise_count cbrt exp2
 """
 BINARY = """
     add atan2 bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor copysign
     divide equal floor_divide greater greater_equal hypot less less_equal logaddexp logical_and
-    logical_or logical_xor maximum minimum multiply not_equal remainder subtract
+    logical_or logical_xor maximum minimum multiply not_equal remainder subtract gcd
 """
 SPECIAL = [np.nan, np.inf, -np.inf, -0.0, 0.0, 1.0]
 
@@ -38,6 +38,19 @@ def binary(make):
     yield call(make(4), np.linspace(-1, 1, 4))
     if make.dtype in dtypes.FLOAT:
         yield call(make.exactly(SPECIAL)[:, None], make.exactly(SPECIAL))
+
+
+@samples("frexp")
+def frexp(make):
+    yield from unary(make)
+
+
+@samples("ldexp")
+def ldexp(make):
+    yield call(make(2, 1), np.array([-3, 0, 2], "int8"))
+    yield call(make(4), 3)
+    yield call(make(0, 3), np.arange(3))
+    yield call(1.5, make(4))
 
 
 @samples("pow", tolerance=10)

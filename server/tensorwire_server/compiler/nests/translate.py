@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from tensorwire_api import dtypes
 from tensorwire_api.graph import Node, Value, functions
-from tensorwire_api.ops import indexing, memory
+from tensorwire_api.ops import indexing, layouts, memory
 from tensorwire_api.schema.forms import costs
 from tensorwire_server.compiler.nests import arithmetic, products, selections  # noqa: F401
 from tensorwire_server.compiler.nests.builder import TRANSLATIONS, Builder
@@ -29,7 +29,10 @@ from tensorwire_server.kernels.registry import Bound, Style
 #: For an input: the first input that it may overlap, or itself; and its offset from that one.
 Placement: TypeAlias = tuple[int, int]
 
-_OF_MEMORY = (memory.uninitialized, memory.sync, memory.to_device, memory.clear_error)
+_OF_MEMORY = (
+    *(memory.uninitialized, memory.sync, memory.to_device, memory.clear_error),
+    *(layouts.view, layouts.distance),
+)
 
 
 def translate(

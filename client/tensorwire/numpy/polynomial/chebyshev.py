@@ -1,0 +1,3 @@
+"""NumPy's own `polynomial.chebyshev`."""
+
+from numpy.polynomial.chebyshev import *

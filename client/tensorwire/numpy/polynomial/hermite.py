@@ -1,0 +1,3 @@
+"""NumPy's own `polynomial.hermite`."""
+
+from numpy.polynomial.hermite import *

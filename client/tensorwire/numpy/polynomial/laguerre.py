@@ -1,0 +1,3 @@
+"""NumPy's own `polynomial.laguerre`."""
+
+from numpy.polynomial.laguerre import *

@@ -1,0 +1,3 @@
+"""NumPy's own `polynomial.legendre`."""
+
+from numpy.polynomial.legendre import *

@@ -1,0 +1,3 @@
+"""NumPy's own `polynomial.polynomial`."""
+
+from numpy.polynomial.polynomial import *
