@@ -3,7 +3,6 @@
 python tools/surface.py    adds what is new to tests/surface.txt, and never removes a line
 """
 
-import inspect
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -28,7 +27,7 @@ RECORD = Path(__file__).resolve().parent.parent / "tests/surface.txt"
 def _names(prefix: str, owner: object) -> Iterator[str]:
     for name in (name for name in dir(owner) if not name.startswith("_")):
         yield f"sdk {prefix}.{name}"
-        value = inspect.getattr_static(owner, name)
+        value = getattr(owner, name, None)
         submodule = isinstance(value, ModuleType) and value.__name__ == f"{prefix}.{name}"
         if submodule or (name in ("Array", "Session") and owner is tensorwire):
             yield from _names(f"{prefix}.{name}", value)

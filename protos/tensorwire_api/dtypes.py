@@ -123,6 +123,8 @@ def promote(*given: Promotable) -> DType:
 def resolve(ufunc: np.ufunc, *given: Promotable) -> tuple[DType, ...]:
     """The dtypes in which a ufunc takes these operands, followed by those of its results."""
     types, half = _for_numpy(given)
+    if all(each is int for each in types):  # NumPy would compare them as objects
+        types = [int64] * len(types)
     try:
         found = ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))
         return tuple(half if each == float16 else as_dtype(each) for each in found)

@@ -47,7 +47,7 @@ def on_host(function: Callable[..., Any], module: str, doc: str) -> Callable[...
     def wrapper(*values: Any, **named: Any) -> Any:
         device = device_among(*values, *named.values())
         named.pop("like", None)
-        return uploaded(function(*downloaded(values), **downloaded(named)), device)
+        return uploaded(function(*map(downloaded, values), **downloaded(named)), device)
 
     wrapper.__name__ = wrapper.__qualname__ = function.__name__
     wrapper.__module__, wrapper.__doc__ = module, doc

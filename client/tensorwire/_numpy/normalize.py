@@ -78,7 +78,7 @@ class _Call:
 
 def _operand(value: Any, call: _Call) -> Array:
     x = stacked(Array, value, None, call.device())
-    return as_array(x) if isinstance(value, np.ndarray) else x
+    return x if isinstance(value, Array | np.generic) else as_array(x)
 
 
 def _operands(values: Any, call: _Call) -> list[Array]:

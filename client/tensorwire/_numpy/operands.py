@@ -147,8 +147,15 @@ def packed(x: Array) -> Array:
     return as_scalar(x) if x._spec.contiguous else ops.copy(x)
 
 
+def transposed(x: Array) -> Array:
+    """The transpose of a new result, which takes its place as the owner of the memory."""
+    result = x.T
+    result._base = None
+    return result
+
+
 def laid_out(x: Array, order: str | None) -> Array:
     """A new result as it is, or a copy with its first axis fastest if `order` is "F"."""
     if order != "F" or x.flags.f_contiguous:
         return x
-    return ops.copy(x.T).T
+    return transposed(ops.copy(x.T))

@@ -94,15 +94,21 @@ def sliding_window_view(x: Tensor, /, window_shape: Shape, axis: IntOrInts | Non
 
 
 @op(function=False)
-def window_dot(x: Tensor, weights: Tensor, /) -> Tensor:
-    """The sum of `weights` times each window of their length in `x`. Both are vectors."""
+def convolve(
+    x: Tensor, weights: Tensor, /, mode: Literal["full", "same", "valid"] = "full"
+) -> Tensor:
+    """The sum of `x[n] * weights[k - n]` for each `k`. `weights` is the shorter of two vectors.
+
+    "valid" keeps only the sums that use every weight, and "same" the middle `len(x)`.
+    """
     require_ndim(1, x=x, weights=weights)
     require_at_least(1, **{"the number of weights": weights.size})
-    shape = sliding_window_view(x, weights.shape).shape[:1]
-    result = Tensor(shape, promote(x, weights))
+    require_at_least(weights.size, **{"the length of x": x.size})
+    extra = {"full": weights.size - 1, "same": 0, "valid": 1 - weights.size}[mode]
+    result = Tensor((x.size + extra,), promote(x, weights))
     itemsize = dtypes.widened(result.dtype).itemsize
-    copies = (x.size + 2 * weights.size + result.size) * itemsize
+    copies = (x.size + 4 * weights.size + result.size) * (itemsize + 1)
     return result.costs(
         work=result.size * (8 + weights.size // (4 if result.dtype in dtypes.INEXACT else 1)),
-        scratch=copies + slice_bytes(shape, (weights.size + 1) * itemsize),
+        scratch=copies + slice_bytes(result.shape, (2 * weights.size + 1) * itemsize),
     )

@@ -56,22 +56,31 @@ def pad(
     return padded
 
 
-@kernel(windows.window_dot, widen=dtypes.HALF)
-def window_dot(xp: Namespace, x: NDArray, weights: NDArray, /, *, result: Tensor) -> NDArray:
+@kernel(windows.convolve, widen=dtypes.HALF)
+def convolve(
+    xp: Namespace, x: NDArray, weights: NDArray, /, mode: str, *, result: Tensor
+) -> NDArray:
     dtype = dtypes.widened(result.dtype)
-    return xp.convolve(x.astype(dtype, copy=False), weights[::-1].astype(dtype), "valid")
+    return xp.convolve(x.astype(dtype, copy=False), weights.astype(dtype, copy=False), mode)
 
 
-@kernel(windows.window_dot, widen=dtypes.HALF, only="cuda")
-def window_dot_in_slices(
-    xp: Namespace, x: NDArray, weights: NDArray, /, *, result: Tensor
+@kernel(windows.convolve, widen=dtypes.HALF, only="cuda")
+def convolve_in_slices(
+    xp: Namespace, x: NDArray, weights: NDArray, /, mode: str, *, result: Tensor
 ) -> NDArray:
     # CuPy's `convolve` may choose an FFT, which rounds otherwise and spreads a NaN everywhere.
-    dtype = dtypes.widened(result.dtype)
-    x, weights = x.astype(dtype, order="C"), weights.astype(dtype, copy=False)
-    every = xp.ndarray((result.size, weights.size), dtype, x.data, (dtype.itemsize,) * 2)
-    sums = xp.empty(result.shape, dtype)
-    for rows in slices(result.shape, (weights.size + 1) * dtype.itemsize):
-        products = every[rows] * weights
+    dtype, count = dtypes.widened(result.dtype), weights.size
+    before = {"full": count - 1, "same": count // 2, "valid": 0}[mode]
+
+    def windows_of(values: Any, dtype: dtypes.DType) -> NDArray:
+        padded = xp.zeros(result.size + count - 1, dtype)
+        padded[before : before + x.size] = values
+        return xp.ndarray((result.size, count), dtype, padded.data, (dtype.itemsize,) * 2)
+
+    elements, inside = windows_of(x, dtype), windows_of(True, dtypes.bool_)
+    weights, sums = weights[::-1].astype(dtype), xp.empty(result.shape, dtype)
+    for rows in slices(result.shape, (2 * count + 1) * dtype.itemsize):
+        # An infinite weight times the padding would be NaN.
+        products = xp.where(inside[rows], elements[rows] * weights, dtype.type(0))
         sums[rows] = products.any(axis=1) if dtype.kind == "b" else products.sum(1, dtype)
     return sums

@@ -12,6 +12,8 @@ from support.comparing import find
 Parameter = inspect.Parameter
 BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+#: A released default must stay, and this one has no effect.
+RELEASED = {"einsum": ["optimize defaults to True, not False"]}
 
 
 def differences(theirs, ours):
@@ -55,16 +57,19 @@ def same_default(theirs, ours):
 
 
 def parameters(function):
+    """None if it is no function, or one of NumPy's that does not tell."""
     try:
-        return inspect.signature(function).parameters
-    except (TypeError, ValueError):  # not a function, or one of NumPy's that does not tell
+        found = inspect.signature(function).parameters
+    except (TypeError, ValueError):
         return None
+    unnamed = [*found] == ["self", "args", "kwargs"] or (not found and inspect.isclass(function))
+    return None if unnamed else found
 
 
 @pytest.mark.parametrize("name", numpy_samples.load())
 def test_a_function_has_numpys_parameters(name):
     theirs, ours = (parameters(find(module, name)) for module in (np, tensorwire.numpy))
-    assert theirs is None or [*differences(theirs, ours)] == []
+    assert theirs is None or [*differences(theirs, ours)] == RELEASED.get(name, [])
     if callable(getattr(np.ndarray, name, None)):
         theirs, ours = (parameters(getattr(m.ndarray, name)) for m in (np, tensorwire.numpy))
         assert theirs is None or [*differences(theirs, ours)] == []
@@ -80,3 +85,13 @@ def test_the_comparison_finds_each_kind_of_difference():
         "x is required",
         "more is required",
     ]
+
+
+@pytest.mark.parametrize("path", ["", "linalg", "fft", "random", "emath", "lib.stride_tricks"])
+def test_every_function_that_is_ours_has_samples(path):
+    ours, theirs = (find(module, path) if path else module for module in (tensorwire.numpy, np))
+    names = [name for name in dir(ours) if not name.startswith("_")]
+    own = [name for name in names if getattr(ours, name) is not getattr(theirs, name)]
+    functions = {f"{path}.{name}".lstrip(".") for name in own if callable(getattr(ours, name))}
+    with_streams_of_their_own = {"random.Generator", "random.default_rng"}
+    assert functions - with_streams_of_their_own - numpy_samples.load().keys() == set()

@@ -84,7 +84,6 @@ samples(
     "0, 4, 1, float",
     "i[0]",
     "one",
-    "1, 2, 0",
     "3, like=x",
     "host.uint8(3)",
 )

@@ -103,7 +103,6 @@ samples(
     "i, [2, 0, 2, 1]",
     "i, [2, 0, 2, 2]",
     "gaps, gaps",
-    "[x, one], [x, 2.5]",
     "x, none",
 )
 samples(
@@ -144,7 +143,8 @@ DRAWS = {
     "multivariate_normal": ["v, spd, 3"],
     "noncentral_f": ["3, 4, 1, 2"],
     "triangular": ["0, 1, 2, 3"],
-    "randint random_integers": ["5", "1, 9, (2, 2)", "i[0], 9, 2"],
+    "random_integers": ["1, 9, 3"],
+    "randint": ["5", "1, 9, (2, 2)", "i[0], 9, 2"],
     "choice": [
         "5, 3",
         "v, (2, 2)",

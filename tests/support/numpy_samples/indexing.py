@@ -13,13 +13,12 @@ samples(
     "x, [-14, 30], mode='wrap'",
     "x, [-14, 30], 1, mode='clip'",
     "x, i, out=v",
-    "x, 1.5",
     "x, 0, mode='x'",
 )
 samples(
     "take", "np.arange(300, like=x), u, mode='wrap'", "np.arange(300, like=x), small, mode='clip'"
 )
-samples("take_along_axis", "MATRIX, n % 3", "x, i[None, :], 0", "x, i, None", "x, i, 0")
+samples("take_along_axis", "x, n % 3", "z, u % 4", "x, i[None, :], 0", "x, i, None", "x, i, 0")
 samples("diagonal", "ANY", "cube, 1, 2, 0", "x, -1", "x, 0, 0, 0")
 samples("nonzero flatnonzero argwhere", "ANY", "cube > 0")
 samples(
@@ -57,7 +56,7 @@ samples(
 )
 samples(
     "select",
-    "[x > 0, mask], [MATRIX, 1]",
+    "[x > 0, mask], [MATRIX, 1.5]",
     "[mask], [y], 2.5",
     "[v > 0, v < 0], [x, -x], v",
     "[n], [x]",
@@ -88,7 +87,7 @@ samples(
     "x, mask, 0",
     "x, mask, [1, 2, 3, 4, 5]",
     "x.T, mask.T, y",
-    "n, n, i[:3]",
+    "n, n, small[0, :3]",
     "x, mask[0], 1",
     "none, none, 1",
 )

@@ -61,7 +61,9 @@ samples(
 samples("linalg.cholesky", "spd", "spd, upper=True", "-spd", "x")
 samples(
     "linalg.solve",
-    "square, VECTOR",
+    "square, v",
+    "square, z[0]",
+    "square, i",
     "cube[..., :3], x",
     "square * 0, v",
     "x, v",

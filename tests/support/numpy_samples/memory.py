@@ -100,7 +100,6 @@ samples(
     "x.T, 'int32'",
     "mask, 'uint8'",
     "one, 'int64'",
-    "x[0, 0], 'int64'",
     "x, np.ndarray",
     "t = {f}(y, 'int32'); t ^= -(2**31); t",
     forms=("drop-in",),

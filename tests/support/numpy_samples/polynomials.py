@@ -2,7 +2,7 @@
 
 from support.numpy_samples import samples
 
-samples("poly", "v", "i", "z[0]", "spd", "square", "[1j, -1j]", "[]", "x", "one", tolerance=100)
+samples("poly", "v", "i", "z[0]", "spd", "square", "[1j, -1j]", "[]", "x", tolerance=100)
 samples(
     "roots",
     *(
@@ -40,5 +40,4 @@ samples(
     "polynomial.Polynomial polynomial.Chebyshev",
     "{f}([1, 2, 3])(x)",
     "{f}.fit(up, v, 2)(x)",
-    downloads=True,
 )

@@ -46,7 +46,7 @@ samples(
     "n, 2, dtype='float32'",
     "x, y, dtype=int",
     "n, y, casting='no'",
-    "n, 3, signature='ddd'",
+    "n, 3, signature='dd->d'",
     "n, 3, signature=(None, None, float)",
     "one, 3, out=...",
     "x",

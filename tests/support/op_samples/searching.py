@@ -4,6 +4,7 @@ import tensorwire as tw
 from support.op_samples import SHAPES, bad, call, samples
 from tensorwire.errors import IndexOutOfRangeError, ShapeError
 from tensorwire_api import dtypes
+from tensorwire_api.ops import searching
 
 
 @samples("argmax", "argmin")
@@ -70,3 +71,14 @@ bad(
     "searchsorted: index 2 is out of range for axis 0 with length 2",
     lambda: tw.searchsorted(tw.ones(2), 1, sorter=[0, 2]),
 )
+
+
+@samples(
+    "interp",
+    over=dtypes.REAL,
+    function=lambda x, *points: tw.asarray(x)._run(searching.interp, *points),
+)
+def interp(make):
+    for shape in SHAPES:
+        yield call(make(*shape), np.array([-2, 0.5, 3]), make(3))
+    yield call(np.linspace(-1, 2, 7), make.exactly([0, 1]), np.array([1j, 2]))

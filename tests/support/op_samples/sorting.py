@@ -1,8 +1,8 @@
 import numpy as np
 
 import tensorwire as tw
-from support.op_samples import SHAPES, bad, call, samples
-from tensorwire.errors import AxisError
+from support.op_samples import SHAPES, bad, call, find, samples
+from tensorwire.errors import AxisError, InvalidValueError
 from tensorwire_api import dtypes
 
 
@@ -36,3 +36,36 @@ def order(make):
 
 
 bad(AxisError, "sort: axis -1 is out of range for shape ()", lambda: tw.sort(tw.ones(())))
+
+
+def sides_sorted(x, kth, axis=-1):
+    """With the parts between the ranks sorted, a right partition is wholly sorted."""
+    cuts = sorted({rank % x.shape[axis] + side for rank in np.ravel(kth) for side in (0, 1)})
+    return tw.concat([tw.sort(part, axis) for part in tw.split(x, cuts, axis)], axis)
+
+
+def partitioned(x, kth, axis=-1):
+    return sides_sorted(find("partition")(x, kth, axis), kth, axis)
+
+
+def by_argpartition(x, kth, axis=-1):
+    order = find("argpartition")(x, kth, axis)
+    return sides_sorted(tw.take_along_axis(x, order, axis), kth, axis)
+
+
+@samples("partition", oracle=lambda x, _, axis=-1: sort(x, axis), function=partitioned)
+@samples("argpartition", oracle=lambda x, _, axis=-1: sort(x, axis), function=by_argpartition)
+def partition(make):
+    yield call(make(99), 40)
+    yield call(make(9, 2), (1, -2), 0)
+    yield call(make(2, 3), (0, 1, 2))
+    yield call(make(0, 3), 1)
+    if make.dtype in dtypes.FLOAT:
+        yield call(make.exactly([np.nan, 1, -np.inf, np.nan, 0]), 2)
+
+
+bad(
+    InvalidValueError,
+    "partition: kth 3 is out of range for length 3",
+    lambda: tw.partition(tw.ones(3), 3),
+)

@@ -3,6 +3,7 @@ import numpy as np
 import tensorwire as tw
 from support.op_samples import bad, call, samples
 from tensorwire.errors import InvalidValueError, ShapeError
+from tensorwire_api.ops import windows
 
 
 @samples("pad", oracle=lambda x, *rest, **named: np.pad(x, *rest, **named) if x.ndim else x)
@@ -45,3 +46,11 @@ bad(
     "sliding_window_view: window_shape (4,) does not fit in shape (3,)",
     lambda: tw.lib.stride_tricks.sliding_window_view(tw.ones(3), 4),
 )
+
+
+@samples("convolve", function=lambda x, *rest: tw.asarray(x)._run(windows.convolve, *rest))
+def convolve(make):
+    for mode in "full", "same", "valid":
+        yield call(make(7), make(4), mode)
+        yield call(make(3), make(3), mode)
+    yield call(make(5), np.array([0.5]))

@@ -9,7 +9,7 @@ from tensorwire._core.array import Array
 from tensorwire._core.conversion import asarray
 from tensorwire._core.scalars import as_array
 from tensorwire._numpy.normalize import DType, Operand, Order, Place, Shape, called, normalized
-from tensorwire._numpy.operands import NUMBERS
+from tensorwire._numpy.operands import NUMBERS, transposed
 from tensorwire._ops import main as ops
 from tensorwire_api import errors
 
@@ -19,7 +19,7 @@ __all__ = ["empty", "empty_like", "full", "full_like", "ones", "ones_like", "zer
 def made(op: Callable[..., Array], shape: Any, order: Any, *value: Any, **settings: Any) -> Array:
     """What an op makes in a shape, laid out in Fortran's order if that is asked for."""
     if order == "F" and len(shape) > 1:
-        return op(shape[::-1], *value, **settings).T
+        return transposed(op(shape[::-1], *value, **settings))
     return as_array(op(shape, *value, **settings))
 
 

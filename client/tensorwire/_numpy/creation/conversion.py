@@ -10,7 +10,7 @@ from tensorwire._core import conversion
 from tensorwire._core.array import Array
 from tensorwire._core.scalars import as_array
 from tensorwire._numpy.normalize import DType, Integer, Operand, Order, Place, normalized
-from tensorwire._numpy.operands import as_vector, holds, laid_out
+from tensorwire._numpy.operands import as_vector, holds, laid_out, transposed
 from tensorwire._ops import main as ops
 from tensorwire._session.device import Device
 from tensorwire_api import errors, limits
@@ -41,7 +41,9 @@ def _array(value: Any, dtype: Any, order: Any, copy: Any, device: Any) -> Array:
         return laid_out(x, "F") if order == "F" else ops.copy(x)
     if x is not value:
         return as_array(x)
-    return x if not copy else ops.copy(x.T).T if order == "F" and x.ndim else as_array(ops.copy(x))
+    if not copy:
+        return x
+    return transposed(ops.copy(x.T)) if order == "F" and x.ndim else as_array(ops.copy(x))
 
 
 @normalized

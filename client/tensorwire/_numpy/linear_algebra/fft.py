@@ -8,6 +8,7 @@ from typing import Any
 from tensorwire._core.array import Array
 from tensorwire._numpy.normalize import Axes, DType, Integer, Operand, Out, Place, called
 from tensorwire._ops import fft as ops
+from tensorwire_api import errors
 
 __all__ = [
     "fft",
@@ -72,8 +73,10 @@ def _shift(op: _Function) -> _Function:
 def _frequencies(op: _Function) -> _Function:
     @called(op.__name__, op.__doc__ or "")
     def function(
-        n: Integer, d: Any = 1.0, device: Place = None, *, dtype: DType | None = None
+        n: Any, d: Any = 1.0, device: Place = None, *, dtype: DType | None = None
     ) -> Array:
+        if not hasattr(n, "__index__"):
+            raise errors.InvalidValueError("n must be an int")
         if isinstance(d, Array):  # a spacing such as `t[1] - t[0]`, which need not be read
             return op(n, dtype=dtype, device=device) / d
         return op(n, d, dtype=dtype, device=device)

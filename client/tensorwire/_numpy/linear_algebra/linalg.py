@@ -293,6 +293,8 @@ def matrix_norm(x: Operand, /, *, keepdims: bool = False, ord: Any = "fro") -> A
 @normalized
 def vector_norm(x: Operand, /, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> Array:
     """`sum(abs(x) ** ord) ** (1 / ord)` over `axis`, by default every axis."""
+    if isinstance(ord, str):
+        raise errors.InvalidValueError("ord '{value}' is for matrices", value=ord)
     return linalg.vector_norm(x, axis=axis, keepdims=bool(keepdims), ord=number(ord))
 
 

@@ -26,6 +26,8 @@ from tensorwire_api.ops import searching, windows
 
 __all__ = ["convolve", "correlate", "ediff1d", "gradient", "interp", "trapezoid"]
 
+_MODES = ("valid", "same", "full")
+
 
 @normalized
 def diff(
@@ -151,28 +153,25 @@ def interp(
     return found if right is None else ops.where(x > xp[-1], right, found)
 
 
-def _window_sums(x: Array, weights: Array, mode: Any, name: str) -> Array:
-    """The sums as the shorter vector slides along the longer, which is padded with zeros."""
-    mode = ("valid", "same", "full")[mode] if type(mode) is int and 0 <= mode < 3 else mode
-    require_choice(name, mode, ("valid", "same", "full"))
-    if x.ndim != 1 or weights.ndim != 1 or not (x.size and weights.size):
+def _convolved(a: Array, v: Array, mode: Any, name: str) -> Array:
+    mode = _MODES[mode] if type(mode) is int and 0 <= mode < 3 else mode
+    require_choice(name, mode, _MODES)
+    if a.ndim != 1 or v.ndim != 1 or not (a.size and v.size):
         raise errors.ShapeError("takes two vectors that are not empty")
-    if x.size < weights.size:  # the same products, met in the opposite order
-        return ops.copy(_window_sums(weights, x, mode, name)[::-1])
-    overhang = weights.size - 1
-    if mode != "valid":
-        x = ops.pad(x, overhang if mode == "full" else (overhang - overhang // 2, overhang // 2))
-    return x._run(windows.window_dot, weights)
+    longer, shorter = (a, v) if a.size >= v.size else (v, a)
+    return longer._run(windows.convolve, shorter, mode)
 
 
 @normalized
 def correlate(a: Operand, v: Operand, mode: str = "valid") -> Array:
     """The sum of `a[n + k] * conj(v[n])` for each shift `k`."""
-    return _window_sums(a, ops.conj(v) if v.dtype in dtypes.COMPLEX else v, mode, "correlate")
+    a, v = as_vector(a), as_vector(ops.conj(v) if v.dtype in dtypes.COMPLEX else v)
+    if a.size < v.size:  # the mirror image, since "same" drops more at one end than at the other
+        return ops.copy(_convolved(a[::-1], v, mode, "correlate")[::-1])
+    return _convolved(a, v[::-1], mode, "correlate")
 
 
 @normalized
 def convolve(a: Operand, v: Operand, mode: str = "full") -> Array:
     """The sum of `a[n] * v[k - n]` for each `k`."""
-    longer, shorter = sorted(map(as_vector, (a, v)), key=lambda x: -x.size)
-    return _window_sums(longer, shorter[::-1], mode, "convolve")
+    return _convolved(as_vector(a), as_vector(v), mode, "convolve")

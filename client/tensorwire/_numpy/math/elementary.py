@@ -10,7 +10,7 @@ import numpy as np
 from tensorwire._core.array import Array
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
-from tensorwire._core.scalars import as_array
+from tensorwire._core.scalars import as_array, is_scalar
 from tensorwire._numpy.host import downloaded
 from tensorwire._numpy.normalize import Integer, Operand, Out, Weak, normalized
 from tensorwire._numpy.operands import as_inexact, at, axis_in, common_dtype
@@ -94,6 +94,7 @@ def angle(z: Operand, deg: bool = False) -> Array:
 @normalized
 def real_if_close(a: Operand, tol: float = 100) -> Array:
     """The real part if each imaginary one is under `tol` epsilons, and else `a`. This waits."""
+    a = as_array(ops.copy(a)) if is_scalar(a) else a
     if a.dtype not in dtypes.COMPLEX:
         return a
     limit = tol * float(np.finfo(a.dtype).eps) if tol > 1 else tol

@@ -17,7 +17,7 @@ from tensorwire._core.scalars import is_scalar, is_shared, like
 from tensorwire._numpy.creation import basic, conversion
 from tensorwire._numpy.memory.flags import Flags, set_writeable
 from tensorwire._numpy.memory.flat import flatiter
-from tensorwire._numpy.normalize import Shape, normalized
+from tensorwire._numpy.normalize import Shape, called
 from tensorwire._numpy.operands import as_scalar, laid_out
 from tensorwire._ops import main as ops
 from tensorwire._session.extension import extends
@@ -25,7 +25,7 @@ from tensorwire_api import dtypes, errors
 from tensorwire_api.ops import creation, layouts
 
 
-@normalized
+@called("resize", "`Array.resize`.")
 def _resize(x: Any, shape: Shape, refcheck: bool) -> None:
     if not x.flags.forc:
         raise errors.InvalidValueError("needs an array that is contiguous")

@@ -194,7 +194,7 @@ def polyfit(
     fits = x.ndim == 1 and x.size and y.ndim in (1, 2) and len(y) == len(x)
     if not fits or (w is not None and w.shape != x.shape):
         raise errors.SignatureError("x and w must be vectors, with an element for each row of y")
-    rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
+    rcond = len(x) * float(np.finfo(x.dtype).eps) if rcond is None else rcond
     powers = vander(x, count)
     if w is not None:
         powers, y = powers * w[:, None], y * spread(w, 0, y.ndim)

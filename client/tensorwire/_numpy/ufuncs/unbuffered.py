@@ -6,6 +6,7 @@ import itertools
 from typing import TYPE_CHECKING, Any
 
 from tensorwire._core.array import Array
+from tensorwire._core.reads import synchronize
 from tensorwire._numpy.normalize import Target, Weak, normalized
 from tensorwire._numpy.operands import cast, common_dtype, flat_index, in_dtype, spread
 from tensorwire._numpy.ufuncs.folds import ASSOCIATIVE
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 def _positions(x: Array, index: Any) -> Array:
     """Where in the flattened `x` the elements of `x[index]` lie, without numbering all of `x`."""
     found = ops.broadcast_to(ops.zeros((), dtype=dtypes.int64, device=x.device), x.shape)[index]
+    synchronize(found)  # so that a bad index fails once, and not again for each axis
     for axis, length in enumerate(x.shape):
         coordinates = spread(ops.arange(length, device=x.device), axis, x.ndim)
         found = found * length + ops.broadcast_to(coordinates, x.shape)[index]

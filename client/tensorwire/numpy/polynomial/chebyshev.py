@@ -1,3 +1,5 @@
-"""NumPy's own `polynomial.chebyshev`."""
+"""NumPy's own `polynomial.chebyshev`, with a class that evaluates on the server."""
 
-from numpy.polynomial.chebyshev import *
+from numpy.polynomial.chebyshev import *  # noqa: F403
+
+from tensorwire._numpy.polynomials.series import Chebyshev as Chebyshev  # type: ignore[assignment]

@@ -1,3 +1,5 @@
-"""NumPy's own `polynomial.hermite_e`."""
+"""NumPy's own `polynomial.hermite_e`, with a class that evaluates on the server."""
 
-from numpy.polynomial.hermite_e import *
+from numpy.polynomial.hermite_e import *  # noqa: F403
+
+from tensorwire._numpy.polynomials.series import HermiteE as HermiteE  # type: ignore[assignment]

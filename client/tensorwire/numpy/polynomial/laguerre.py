@@ -1,3 +1,5 @@
-"""NumPy's own `polynomial.laguerre`."""
+"""NumPy's own `polynomial.laguerre`, with a class that evaluates on the server."""
 
-from numpy.polynomial.laguerre import *
+from numpy.polynomial.laguerre import *  # noqa: F403
+
+from tensorwire._numpy.polynomials.series import Laguerre as Laguerre  # type: ignore[assignment]

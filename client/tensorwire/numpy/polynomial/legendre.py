@@ -1,3 +1,5 @@
-"""NumPy's own `polynomial.legendre`."""
+"""NumPy's own `polynomial.legendre`, with a class that evaluates on the server."""
 
-from numpy.polynomial.legendre import *
+from numpy.polynomial.legendre import *  # noqa: F403
+
+from tensorwire._numpy.polynomials.series import Legendre as Legendre  # type: ignore[assignment]
