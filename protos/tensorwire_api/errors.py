@@ -215,6 +215,12 @@ class IntegerOverflowError(InvalidValueError, OverflowError):
     _case = "overflow"
 
 
+class ArgumentCountError(InvalidValueError, TypeError):
+    """There are too many or too few of the arguments that go with the axes."""
+
+    _case = "count"
+
+
 class AxisError(Error, np.exceptions.AxisError):
     """The tensor has no such axis."""
 
@@ -279,7 +285,10 @@ BY_REASON: dict[str, type[Error]] = {
     **dict.fromkeys(("OP_NOT_FOUND", "DEVICE_NOT_FOUND", "FILE_NOT_FOUND"), NotFoundError),
 }
 
-_BY_CASE = {(cls.reason, cls._case): cls for cls in (MatrixShapeError, IntegerOverflowError)}
+_BY_CASE = {
+    (cls.reason, cls._case): cls
+    for cls in (ArgumentCountError, IntegerOverflowError, MatrixShapeError)
+}
 
 not_found = NotFoundError._among
 

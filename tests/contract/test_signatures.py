@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tensorwire as tw
+from support.op_samples import find
 from tensorwire import errors
 from tensorwire_api import dtypes
 from tensorwire_api.ops import indexing
@@ -26,7 +27,7 @@ def run(request, server, session):
         server.call("RunOp", op=op, args=arguments, outputs=["result"], replace=True)
         return tw.lookup("result")
 
-    return by_name if "server" in request.param else lambda op, **named: getattr(tw, op)(**named)
+    return by_name if "server" in request.param else lambda op, **named: find(op)(**named)
 
 
 def test_a_wrong_call_shows_itself_and_the_valid_form(run):
@@ -74,11 +75,19 @@ def test_casts_and_normalisers_apply(run):
 def test_too_many_or_repeated_arguments_are_signature_errors(session):
     x = tw.ones(2)
     with pytest.raises(errors.SignatureError, match=r"called as sin\(x=Tensor, int, str\)"):
-        tw.sin(x, 1, "two")
+        find("sin")(x, 1, "two")
     with pytest.raises(errors.SignatureError, match=r"called as sin\(x=Tensor, x=Tensor\)"):
-        tw.sin(x, x=x)
+        find("sin")(x, x=x)
     with pytest.raises(errors.SignatureError, match=r"called as add\(x1=Tensor, x2=str\)"):
         x + "two"
+
+
+def test_the_sdks_functions_take_their_ops_names_for_operands_too(session):
+    x = tw.ones((2, 3))
+    assert tw.add(x1=x, x2=1).shape == tw.add(x, x2=x).shape == tw.sin(x=x).shape == (2, 3)
+    assert tw.sum(x=x, axis=0).shape == tw.take(x=x[0], indices=[0, 0, 1]).shape == (3,)
+    assert tw.eye(n_rows=2).shape == tw.linalg.inv(x=tw.eye(2)).shape == (2, 2)
+    assert tw.permute_dims(x=x, axes=(1, 0)).shape == (3, 2)
 
 
 def test_a_cached_call_does_not_answer_for_an_equal_value_of_another_type(session):

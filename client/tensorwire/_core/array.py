@@ -223,7 +223,9 @@ class Array(Handle, _Extensions):
 
     def sync(self, device: Device | str) -> Array:
         """Make the copy on `device` current, and return an array there that shares the storage."""
-        return self._run(memory.sync, device)
+        synced = self._run(memory.sync, device)
+        synced._base = self._base  # it is the same array elsewhere, and no view of this one
+        return synced
 
     def to_device(self, device: Device | str, /, *, stream: None = None) -> Array:
         """An independent copy on `device`."""

@@ -9,6 +9,8 @@ from __future__ import annotations
 import sys
 from types import ModuleType
 
+from tensorwire import fft as public_fft
+from tensorwire import linalg as public_linalg
 from tensorwire._core import array, downloads, names, reads
 from tensorwire._interop import pickling
 from tensorwire._numpy import namespace
@@ -19,31 +21,33 @@ from tensorwire._numpy.random import generator
 from tensorwire._ops import fft, linalg, main, nn, special
 from tensorwire._session import connect, device, session
 from tensorwire._standard import data_types, inspection
+from tensorwire._standard import namespace as standard
 
-#: For each module of release 0.1.0, the modules that have its classes and functions now.
+_TOP: list[ModuleType] = [namespace, standard]
+#: For each module of release 0.1.0, the modules that have its classes and functions now. The last wins.
 _MOVED: dict[str, list[ModuleType]] = {
     "_array": [array, flags],
     "_connect": [connect],
     "_data_types": [data_types],
     "_device": [device],
     "_downloads": [downloads, conversion],
-    "_einsum": [namespace],
-    "_extras": [namespace],
-    "_functions": [conversion, names, reads],
+    "_einsum": _TOP,
+    "_extras": _TOP,
+    "_functions": [*_TOP, names, reads],
     "_generated": [],
-    "_generated.fft": [fft],
-    "_generated.linalg": [linalg],
-    "_generated.main": [main],
+    "_generated.fft": [fft, public_fft],
+    "_generated.linalg": [linalg, public_linalg],
+    "_generated.main": [main, *_TOP],
     "_generated.nn": [nn],
     "_generated.special": [special],
     "_inspection": [inspection],
     "_methods": [whole],
-    "_numpy_math": [namespace],
-    "_numpy_names": [namespace],
+    "_numpy_math": _TOP,
+    "_numpy_names": _TOP,
     "_random": [generator],
     "_reads": [reads],
     "_session": [session],
-    "_standard": [namespace],
+    "_standard": _TOP,
     "_unpickled": [pickling],
 }
 

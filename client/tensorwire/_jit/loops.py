@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensorwire._core.array import Array
+from tensorwire._core.scalars import like
 from tensorwire._jit import joins, trees
 from tensorwire._jit.recorder import Recorder
 from tensorwire._jit.traced import Region, Traced
@@ -79,7 +80,7 @@ def _stand_in(recorder: Recorder, leaf: _Leaf) -> Any:
     if leaf.kind.is_number or leaf.packed:
         device = leaf.first.device if isinstance(leaf.first, Array) else joins.home(recorder)
         return leaf.kind.dress(recorder.value(leaf.kind.spec(device)))
-    return recorder.value(leaf.first._spec)
+    return like(leaf.first, recorder.value(leaf.first._spec))
 
 
 def _is_kept(leaf: _Leaf, old: Any, new: Any) -> bool:

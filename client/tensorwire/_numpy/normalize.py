@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -26,7 +27,8 @@ from tensorwire._core.scalars import as_array
 from tensorwire._session.connect import resolve_device
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, errors
-from tensorwire_api.schema.argtypes import MismatchError, as_shape
+from tensorwire_api.ops import OPS
+from tensorwire_api.schema.argtypes import as_shape
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,10 +63,12 @@ Place: TypeAlias = Device | Any | None
 class _Call:
     """The arguments of one call, by position and by name, as they are converted."""
 
-    __slots__ = ("named", "values", "written")
+    __slots__ = ("named", "parameter", "values", "written")
 
     def __init__(self, values: list[Any], named: dict[str, Any]) -> None:
         self.values, self.named = values, named
+        self.parameter = ""
+        """The name of the one that is being converted."""
         self.written: list[tuple[Any, Array]] = []
 
     def everything(self) -> list[Any]:
@@ -120,21 +124,26 @@ def _where(value: Any, call: _Call) -> Any:
 def as_integer(value: Any, call: _Call | None = None) -> int:
     """`operator.index`, with a typed error."""
     if not hasattr(value, "__index__") or (isinstance(value, np.ndarray) and value.ndim):
-        raise errors.SignatureError("needs an int, not a {type}", type=type(value).__name__)
+        raise _not_an_int(value, call)
     return operator.index(value)
+
+
+def _not_an_int(value: Any, call: _Call | None) -> errors.Error:
+    name, kind = call.parameter if call else "an index", type(value).__name__
+    return errors.SignatureError("{argument} is a {type}, not an int", argument=name, type=kind)
 
 
 def _axes(value: Any, call: _Call) -> int | tuple[int, ...]:
     if isinstance(value, tuple | list | range) or getattr(value, "ndim", 0):
-        return tuple(map(as_integer, value))
-    return as_integer(value)
+        items = value.tolist() if isinstance(value, Array) else value
+        return tuple([each if type(each) is int else as_integer(each, call) for each in items])
+    if type(value) is bool:
+        raise _not_an_int(value, call)
+    return as_integer(value, call)
 
 
 def _shape(value: Any, call: _Call) -> tuple[int, ...]:
-    try:
-        return as_shape(_axes(value, call))
-    except MismatchError:
-        raise errors.SignatureError("a shape is an int or a tuple of int") from None
+    return as_shape(_axes(value, call))
 
 
 def _order(value: Any, call: _Call) -> str:
@@ -159,6 +168,7 @@ class _Kind(NamedTuple):
     data: bool = False
 
 
+_OPS_NAMES = {"concatenate": "concat", "transpose": "permute_dims"}
 _NONE = frozenset({type(None)})
 _ARRAY = frozenset({Array})
 _KINDS = {
@@ -184,13 +194,31 @@ _KINDS |= {
 class _Plan(NamedTuple):
     """What to do with the calls of a function that have some count of values and some names."""
 
-    steps: tuple[tuple[Any, str, _Kind], ...]
-    """For each argument to convert: its position or name, its annotation and its kind."""
+    steps: tuple[tuple[Any, str, _Kind, str], ...]
+    """For each argument to convert: its position or name, its annotation, kind and parameter."""
     out: int | str | None
     """The position or name of `out`, if it is passed."""
     declares_out: bool
     lacks_device: bool
     reduces: bool
+
+
+def _title(function: Callable[..., Any]) -> str:
+    """The name that starts its errors, which is its op's if it has one."""
+    module = function.__module__.rpartition(".")[2]
+    return f"{module}.{function.__name__}" if module in ("linalg", "fft") else function.__name__
+
+
+@functools.lru_cache(maxsize=4096)
+def by_ops_names(name: str, count: int, *names: str) -> tuple[str, ...]:
+    """Those of `names` that are the op's own for the next positions, as in `sum(x=a)`.
+
+    Such calls were released, so they keep working beside NumPy's names.
+    """
+    op = OPS.get(_OPS_NAMES.get(name, name)) or OPS.get(f"linalg.{name}")
+    parameters = op.signature.positional[count:] if op else ()
+    unnamed = (each.name for each in parameters if each.kind is inspect.Parameter.POSITIONAL_ONLY)
+    return tuple(itertools.takewhile(names.__contains__, unnamed))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -202,16 +230,18 @@ def _plan(function: Callable[..., Any], count: int, *names: str) -> _Plan:
     try:
         bound = signature.bind(*range(count), **{n: n for n in names if not (stray and n == "out")})
     except TypeError as error:
-        raise errors.SignatureError("{cause}", cause=error) from None
-    steps: list[tuple[Any, str, _Kind]] = [("out", "Out", _KINDS["Out"])] if stray else []
+        plain = (each.replace(annotation=each.empty) for each in parameters.values())
+        valid = f"{function.__name__}{inspect.Signature([*plain])}"
+        raise errors.SignatureError("{cause}\nvalid: {valid}", cause=error, valid=valid) from None
+    steps: list[tuple[Any, str, _Kind, str]] = [("out", "Out", _KINDS["Out"], "out")] * stray
     for name, places in bound.arguments.items():
         annotation = parameters[name].annotation
         if kind := _KINDS.get(annotation):
             many = isinstance(places, tuple | dict)
-            steps += [(place, annotation, kind) for place in (places if many else [places])]
+            steps += [(place, annotation, kind, name) for place in (places if many else [places])]
     return _Plan(
         tuple(steps),
-        out=next((place for place, annotation, _ in steps if annotation == "Out"), None),
+        out=next((place for place, annotation, *_ in steps if annotation == "Out"), None),
         declares_out=not stray,
         lacks_device="device" in parameters and "device" not in bound.arguments,
         reduces=any(step[:2] == (0, "Reduced") for step in steps),
@@ -220,10 +250,12 @@ def _plan(function: Callable[..., Any], count: int, *names: str) -> _Plan:
 
 def normalized(function: F) -> F:
     """Convert the arguments as they are annotated, store `out`, and name the function in errors."""
-    name = function.__name__
+    name, title = function.__name__, _title(function)
 
     @functools.wraps(function)
     def wrapper(*values: Any, **named: Any) -> Any:
+        if named and (moved := by_ops_names(title, len(values), *named)):
+            values = (*values, *map(named.pop, moved))
         try:
             plan = _plan(function, len(values), *named)
             if plan.reduces and type(values[0]) is not Array and _is_labelled(values[0], name):
@@ -232,7 +264,7 @@ def normalized(function: F) -> F:
         except errors.Error as error:
             if "op" in error.metadata:
                 raise
-            raise errors.in_op(error, name) from None
+            raise errors.in_op(error, title) from None
 
     wrapper._is_normalized = True  # type: ignore[attr-defined]
     return cast(F, wrapper)
@@ -256,9 +288,10 @@ def _is_labelled(value: Any, method: str) -> bool:
 def _run(function: Callable[..., Any], plan: _Plan, call: _Call) -> Any:
     values, named = call.values, call.named
     holder: Any
-    for place, _, kind in plan.steps:
+    for place, _, kind, parameter in plan.steps:
         holder = values if type(place) is int else named
         if type(holder[place]) not in kind.plain:
+            call.parameter = parameter
             holder[place] = kind.convert(holder[place], call)
     if plan.lacks_device:
         for each in call.everything():
@@ -273,14 +306,18 @@ def _run(function: Callable[..., Any], plan: _Plan, call: _Call) -> Any:
     for host, x in call.written:
         store(host, x)
         result = host if result is x else result
-    return result if out is None or result is out else into(out, result, function.__name__)
+    if out is None or result is out:
+        return result
+    if not isinstance(result, Array):
+        raise errors.SignatureError("takes no out, since its result is not one array")
+    return into(out, result, function.__name__)
 
 
 def _arguments(
     function: Callable[..., Any], values: Sequence[Any], named: Mapping[str, Any]
 ) -> Iterable[tuple[Any, str, _Kind]]:
     """Each argument that a call would convert, with its annotation and kind."""
-    for place, annotation, kind in _plan(inspect.unwrap(function), len(values), *named).steps:
+    for place, annotation, kind, _ in _plan(inspect.unwrap(function), len(values), *named).steps:
         yield values[place] if type(place) is int else named[place], annotation, kind
 
 

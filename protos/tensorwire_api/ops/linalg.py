@@ -237,10 +237,11 @@ def lstsq(x1: Tensor, x2: Tensor, /, rcond: float | None = None) -> LstsqResult:
     each column's sum of squares if `x1` is tall and of full rank, and is empty otherwise. So for a
     tall `x1` the call waits.
     """
-    require_ndim(2, x1=x1)
+    if x1.ndim != 2:
+        raise MatrixShapeError("x1 has shape {shape}, and must be 2-d", shape=x1.shape)
     rows, columns = x1.shape
     if x2.ndim not in (1, 2) or x2.shape[0] != rows:
-        raise ShapeError(
+        raise MatrixShapeError(
             "x2 has shape {shape}, and must be 1-d or 2-d with {rows} rows",
             shape=x2.shape,
             rows=rows,

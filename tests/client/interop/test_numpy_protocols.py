@@ -71,11 +71,9 @@ np.fft.rfft(x, 8, 0, "ortho"); np.fft.ifft2(z); np.fft.fftn(cube, axes=(0, 2)); 
 """
 
 LACKING = """
-np.rot90(x); np.convolve(v, v); np.unwrap(x); np.cbrt(x); np.frexp(x); np.maximum.accumulate(x)
-np.add.reduceat(v, [0, 2]); np.pad(v, 1, "mean"); np.unique(n, axis=0); np.block([[x, x]])
-np.mean(x, where=host.mask); np.interp(host.v, host.up, v, period=2); np.array_str(x)
-np.linalg.cond(x); np.concatenate([i, np.array(["a"])]); np.lexsort((i,)); np.delete(arr=v, obj=1)
-scipy.special.j0(x)
+np.array_str(x); np.concatenate([i, np.array(["a"])]); np.where(i, None, 1); scipy.special.j0(x)
+np.add(i, 1, dtype=object); np.sum(x, dtype=np.longdouble); np.frompyfunc(abs, 1, 1)(i)
+np.min_scalar_type(one)
 """
 
 
@@ -96,15 +94,14 @@ def test_what_the_server_lacks_runs_on_one_counted_download(session, expression)
 @pytest.mark.parametrize(
     "expression",
     lines("""
-    np.put(x, [0], 5); np.putmask(x, x > 0, 5); np.place(x, x > 0, [5]); np.cbrt(x + 7, out=x)
-    np.maximum.at(x, [0], 5); np.put_along_axis(x, np.array([0]), 5, 0)
-    np.choose([0, 0], [x * 2], x)
+    scipy.special.j0(x, out=x); scipy.special.j0.at(x, [0]); np.sum(x[None], 0, np.longdouble, x)
+    np.copyto(x, np.ones(2, object), "unsafe"); np.add(x, np.ones(2, object), out=x)
     """),
 )
 def test_what_the_server_lacks_is_refused_if_its_write_would_be_lost(session, expression):
     x = tw.ones(2)
     with pytest.raises(errors.SignatureError, match="its write would be lost"):
-        eval(expression, {"np": np, "x": x})
+        eval(expression, {"np": np, "scipy": scipy, "x": x})
     assert session.stats().bytes_downloaded == 0
 
 
@@ -166,7 +163,14 @@ def test_np_save_writes_on_this_machine(session, tmp_path):
     assert np.load(tmp_path / "xs.npz")["first"].tolist() == [0, 1]
 
 
-IMPLICIT = [np.asarray, np.array, np.from_dlpack, np.unwrap, np.cbrt, np.ones(1).__iadd__]
+IMPLICIT = [
+    np.asarray,
+    np.array,
+    np.from_dlpack,
+    np.array_str,
+    scipy.special.j0,
+    np.ones(1).__iadd__,
+]
 
 
 @pytest.mark.parametrize("cause", IMPLICIT)

@@ -18,8 +18,8 @@ UNTRACEABLE = {
     "list index": (lambda x, real: [1, 2][x[0]], READS),
     "length": (lambda x, real: tw.zeros(x[0]), READS),
     "asarray": (lambda x, real: np.asarray(x), READS),
-    "host fallback": (lambda x, real: np.unwrap(x), READS),
-    "host ufunc": (lambda x, real: np.gcd.reduce(x), READS),
+    "host fallback": (lambda x, real: np.array_str(x), READS),
+    "host ufunc": (lambda x, real: np.frompyfunc(abs, 1, 1)(x), READS),
     "host out": (lambda x, real: np.add(x, 1, out=np.zeros(3, int)), READS),
     "host element": (lambda x, real: np.zeros(3).__setitem__(0, x[0]), READS),
     "real array": (lambda x, real: real.numpy(), READS),
@@ -31,6 +31,7 @@ UNTRACEABLE = {
     "unique": (lambda x, real: np.unique(x), SHAPE),
     "slice": (lambda x, real: real[: x[0]], r"start \+ tw.arange"),
     "clear_error": (lambda x, real: x.clear_error(), "call it outside"),
+    "legacy random": (lambda x, real: tw.random.rand(3), "pass in a generator"),
     "spawn": (lambda x, real: tw.random.default_rng().spawn(2), "spawn them outside"),
 }
 

@@ -184,7 +184,11 @@ def test_a_huge_broadcast_view_is_refused_before_the_kernel_runs(session, name):
         (errors.InvalidValueError, "can_cast: 'no' is not", lambda: tw.can_cast(int, int, "no")),
         (errors.InvalidValueError, "meshgrid: 'yx' is not", lambda: tw.meshgrid(indexing="yx")),
         (errors.ShapeError, "broadcast_shapes: shapes", lambda: tw.broadcast_shapes(2, 3)),
-        (errors.SignatureError, "broadcast_shapes: each", lambda: tw.broadcast_shapes("ab")),
+        (
+            errors.SignatureError,
+            "broadcast_shapes: args is a str",
+            lambda: tw.broadcast_shapes("ab"),
+        ),
     ],
 )
 def test_a_function_that_is_no_op_names_itself_in_its_errors(kind, message, function):

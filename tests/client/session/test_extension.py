@@ -8,7 +8,7 @@ import tensorwire as tw
 from tensorwire._session.extension import extends
 
 
-@pytest.mark.parametrize("method", [tw.Array.sum, tw.Array.reshape, tw.Session.load])
+@pytest.mark.parametrize("method", [tw.Array.flatten, tw.Array.reshape, tw.Session.load])
 def test_an_added_method_pickles_by_the_name_that_users_know(method):
     assert method.__qualname__.partition(".")[0] in ("Array", "Session")
     assert pickle.loads(pickle.dumps(method)) is method

@@ -92,7 +92,8 @@ class Ufunc:
                 raise OverflowError("Python int too large to convert to C long")
             if np.dtype(getattr(x, "dtype", type(x))).kind == "c" and not self._takes_complex:
                 raise TypeError(f"Wrong type of arguments for {self._real.name}")
-        return call(self._host, operands, {"out": out} | ({"dtype": dtype} if dtype else {}))
+        given = {"out": out, "dtype": dtype}
+        return call(self._host, operands, {k: v for k, v in given.items() if v is not None})
 
     def at(self, a, indices, b=None):
         if a.dtype.char not in "iIlLqQefd":

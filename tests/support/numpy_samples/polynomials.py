@@ -21,7 +21,7 @@ samples(
     "polyfit",
     "up, v, 1",
     "up, x.T, 2",
-    "up, i, 1, full=True",
+    "{f}(up, i, 1, full=True)[:4]",
     "up, v, 1, w=y[0], cov=True",
     "up, x.T, 1, cov='unscaled'",
     "up, v, -1",

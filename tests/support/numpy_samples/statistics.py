@@ -72,7 +72,7 @@ for name, whole in ("quantile", 1), ("percentile", 100):
                 "x, 2 * Q",
                 "x, 0.5, 0, v",
                 "x, [0, 0.3 * Q, Q], method='inverted_cdf', weights=abs(n)",
-                "gaps, [0, 0.6 * Q], 1, method='inverted_cdf', weights=i",
+                "gaps, [0, 0.6 * Q], 1, method='inverted_cdf', weights=y",
                 "n, 0.5 * Q, 0, method='inverted_cdf', weights=y",
                 "x, 0.5, weights=y",
                 "x, 0.5, method='inverted_cdf', weights=x",

@@ -1,7 +1,7 @@
 import numpy as np
 
 import tensorwire as tw
-from support.op_samples import SHAPES, bad, call, samples
+from support.op_samples import SHAPES, bad, call, find, samples
 from tensorwire.errors import DTypeError, InvalidValueError, LimitError, ShapeError
 from tensorwire_api import dtypes
 
@@ -102,4 +102,4 @@ bad(
     "astype: storing complex128 as float32 would drop the imaginary part; take the real part first",
     lambda: tw.asarray([1j]).astype("float32"),
 )
-bad(ShapeError, "tril: x has shape (3,), and must be 2-d or more", lambda: tw.tril(tw.ones(3)))
+bad(ShapeError, "tril: x has shape (3,), and must be 2-d or more", lambda: find("tril")(tw.ones(3)))

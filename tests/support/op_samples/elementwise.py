@@ -13,7 +13,7 @@ UNARY = """
 BINARY = """
     add atan2 bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor copysign
     divide equal floor_divide greater greater_equal hypot less less_equal logaddexp logical_and
-    logical_or logical_xor maximum minimum multiply not_equal remainder subtract gcd
+    logical_or logical_xor maximum minimum multiply not_equal remainder subtract
 """
 SPECIAL = [np.nan, np.inf, -np.inf, -0.0, 0.0, 1.0]
 
@@ -27,6 +27,7 @@ def unary(make):
 
 
 @samples(*BINARY.split())
+@samples("gcd", over=dtypes.INTEGER)
 @samples("nextafter", over=tuple(each for each in dtypes.ALL if each not in dtypes.HALF))
 def binary(make):
     for first, second in [((), ()), ((0, 3), (3,)), ((5,), (5,)), ((2, 1, 3), (4, 1))]:

@@ -40,7 +40,7 @@ bad(AxisError, "sort: axis -1 is out of range for shape ()", lambda: tw.sort(tw.
 
 def sides_sorted(x, kth, axis=-1):
     """With the parts between the ranks sorted, a right partition is wholly sorted."""
-    cuts = sorted({rank % x.shape[axis] + side for rank in np.ravel(kth) for side in (0, 1)})
+    cuts = sorted({rank % (x.shape[axis] or 1) + side for rank in np.ravel(kth) for side in (0, 1)})
     return tw.concat([tw.sort(part, axis) for part in tw.split(x, cuts, axis)], axis)
 
 

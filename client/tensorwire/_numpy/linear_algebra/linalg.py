@@ -224,12 +224,6 @@ def solve(a: Operand, b: Operand) -> Array:
 @normalized
 def lstsq(a: Operand, b: Operand, rcond: Any = None) -> linalg.LstsqResult:
     """The shortest `x` that brings `a @ x` nearest to `b`; its residuals, rank, singular values."""
-    if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
-        raise errors.MatrixShapeError(
-            "shapes {first} and {second} are not a matrix and its right-hand sides",
-            first=a.shape,
-            second=b.shape,
-        )
     return linalg.lstsq(a, b, number(rcond))
 
 

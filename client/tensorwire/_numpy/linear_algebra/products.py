@@ -119,10 +119,10 @@ def _as_letters(labels: Any) -> str:
 
 def _parsed(operands: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
     """The subscripts and the arrays, which may have come with a list of labels after each."""
+    if operands and isinstance(operands[0], str):
+        return operands[0], operands[1:]
     if len(operands) < 2:
         raise errors.InvalidValueError("needs subscripts and at least one operand")
-    if isinstance(operands[0], str):
-        return operands[0], operands[1:]
     count = len(operands) // 2 * 2
     output = "".join(f"->{_as_letters(each)}" for each in operands[count:])
     return ",".join(map(_as_letters, operands[1:count:2])) + output, operands[:count:2]
@@ -130,6 +130,8 @@ def _parsed(operands: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
 
 @normalized
 def einsum(
+    subscripts: Any = None,
+    /,
     *operands: Any,
     out: Out = None,
     optimize: object = True,
@@ -141,7 +143,7 @@ def einsum(
 
     The order of contraction is always optimised, so `optimize` has no effect.
     """
-    subscripts, given = _parsed(operands)
+    subscripts, given = _parsed((subscripts, *operands))
     arrays = together(*given)
     for x in arrays if dtype is not None else ():
         require_cast("einsum", x.dtype, dtype, casting)

@@ -152,7 +152,7 @@ def block(arrays: Any) -> Array:
 @normalized
 def unstack(x: Operand, /, *, axis: Integer = 0) -> tuple[Array, ...]:
     """A view of each position along `axis`; of a vector, its elements."""
-    axis_in(x, axis)
+    limits.RESULTS.check(x.shape[axis_in(x, axis)])
     return tuple(x) if x.ndim == 1 else ops.unstack(x, axis=axis)
 
 

@@ -17,6 +17,7 @@ from tensorwire._numpy.normalize import Operand, normalized
 from tensorwire._numpy.operands import as_inexact, axis_in, cast, spread
 from tensorwire._ops import main as ops
 from tensorwire_api import dtypes, errors
+from tensorwire_api.schema.checks import require_at_least
 
 __all__ = ["pad"]
 
@@ -42,7 +43,8 @@ def _pairs(value: Any, x: Array, name: str) -> list[Any]:
     rows, columns = (1, 1, *given.shape)[-2:]
     if given.ndim > 2 or rows not in (1, x.ndim) or columns not in (1, 2):
         raise errors.ShapeError(
-            "{argument} must be one value, one pair, or a pair for each of {ndim} axes",
+            "{argument} must be one {what}, one pair, or a pair for each of {ndim} axes",
+            what="width" if name == "pad_width" else "value",
             argument=name,
             ndim=x.ndim,
         )
@@ -56,8 +58,7 @@ def _widths(pad_width: Any, x: Array) -> list[Any]:
     widths = _pairs(pad_width, x, "pad_width")
     if not all(isinstance(n, int | np.integer) for pair in widths for n in pair):
         raise errors.SignatureError("pad_width must be integers")
-    if any(n < 0 for pair in widths for n in pair):
-        raise errors.InvalidValueError("pad_width must be at least 0")
+    require_at_least(0, pad_width=min(map(min, widths), default=0))
     return widths
 
 

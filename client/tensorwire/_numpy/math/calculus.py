@@ -101,7 +101,7 @@ def gradient(f: Operand, *varargs: Weak, axis: Axes = None, edge_order: Integer 
     if len(spacings) == 1 and not getattr(spacings[0], "ndim", 0):
         spacings *= len(axes)
     if len(spacings) != len(axes):
-        raise errors.SignatureError("needs a spacing for each of {count} axes", count=len(axes))
+        raise errors.ArgumentCountError("needs a spacing for each of {count} axes", count=len(axes))
     if edge_order not in (1, 2):
         raise errors.InvalidValueError("edge_order must be 1 or 2")
     x = as_inexact(f)

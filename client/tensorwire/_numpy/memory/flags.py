@@ -10,6 +10,7 @@ from tensorwire_api import errors
 from tensorwire_api.schema.spec import Tensor
 
 _NAMES = ("c_contiguous", "f_contiguous", "owndata", "writeable", "aligned", "writebackifcopy")
+_DESCRIBING = ("c_contiguous", "f_contiguous", "writeable")  # what a pickle holds
 _SHORT = dict(zip("cfowax", _NAMES, strict=True))
 
 
@@ -41,16 +42,23 @@ class Flags:
         self.f_contiguous = self.fortran = reverse.contiguous
         self.fnc = self.f_contiguous and not self.c_contiguous
         self.forc = self.f_contiguous or self.c_contiguous
-        self.owndata = x._base is None
+        self.owndata, self._writeable = x._base is None, not spec.readonly
+
+    def __getstate__(self) -> dict[str, bool]:
+        return {name: self[name] for name in _DESCRIBING}
+
+    def __setstate__(self, state: dict[str, bool]) -> None:
+        self.c_contiguous, self.f_contiguous, self._writeable = map(state.__getitem__, _DESCRIBING)
 
     @property
     def writeable(self) -> bool:
         """Whether the array may be written."""
-        return not self._array._spec.readonly
+        return self._writeable
 
     @writeable.setter
     def writeable(self, value: Any) -> None:
         set_writeable(self._array, bool(value))
+        self._writeable = bool(value)
 
     def __getitem__(self, name: str) -> bool:
         if not hasattr(self, attribute := _SHORT.get(name.lower(), name.lower())):
@@ -63,7 +71,12 @@ class Flags:
         self.writeable = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Flags) and all(self[each] == other[each] for each in _NAMES)
+        return isinstance(other, Flags) and self.__getstate__() == other.__getstate__()
+
+    def __hash__(self) -> int:
+        return hash((self.c_contiguous, self.f_contiguous))
 
     def __repr__(self) -> str:
-        return "".join(f"  {name.upper()} : {self[name]}\n" for name in _NAMES)
+        return "".join(
+            f"  {name.upper()} : {self[name]}\n" for name in _NAMES if hasattr(self, name)
+        )

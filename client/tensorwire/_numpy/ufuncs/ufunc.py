@@ -33,6 +33,7 @@ class ufunc:
         self.__module__ = "tensorwire"  # where a pickle finds it
         self.__doc__ = compute.doc if isinstance(compute, Op) else compute.__doc__
         self.nin, self.nout, self.nargs = like.nin, like.nout, like.nargs
+        self._inputs = ["x"] if like.nin == 1 else [f"x{n + 1}" for n in range(like.nin)]
         self.identity, self.signature = like.identity, like.signature
 
     def __call__(self, /, *values: Any, **named: Any) -> Any:
@@ -40,11 +41,13 @@ class ufunc:
         if not named and len(values) == self.nin and self._op is not None:
             return call(Array, self._op, values)
         with errors_of(self.__name__):
+            while len(values) < self.nin and (name := self._inputs[len(values)]) in named:
+                values = (*values, named.pop(name))  # the release took them by name too
             inputs, outs = values[: self.nin], values[self.nin :]
             if len(inputs) < self.nin or len(outs) > self.nout or (outs and "out" in named):
                 raise errors.SignatureError(
-                    "takes {count} operands and then out, but was given {given} values",
-                    count=self.nin,
+                    "takes {inputs} and then out, but was given {given} values",
+                    inputs=", ".join(self._inputs),
                     given=len(values),
                 )
             if outs:
@@ -79,13 +82,12 @@ class ufunc:
         if name != "__signature__":  # as a property, that would be the class's signature too
             raise AttributeError(f"a ufunc has no attribute {name!r}")
         kind = inspect.Parameter
-        inputs = ["x"] if self.nin == 1 else ["x1", "x2"]
         own: dict[str, Any] = {"where": True}
         if self.signature:
             own = {"axes": None, "axis": -1 if self._like is np.vecdot else None, "keepdims": False}
         out = None if self.nout == 1 else (None,) * self.nout
         return inspect.Signature(
-            [kind(each, kind.POSITIONAL_ONLY) for each in inputs]
+            [kind(each, kind.POSITIONAL_ONLY) for each in self._inputs]
             + [kind("out", kind.POSITIONAL_OR_KEYWORD, default=out)]
             + [kind(n, kind.KEYWORD_ONLY, default=v) for n, v in (own | _COMMON).items()]
         )
