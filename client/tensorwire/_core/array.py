@@ -117,7 +117,7 @@ class Array(Handle, _Extensions):
     """A tensor on a server. Ops on it are queued; only reading a value waits.
 
     Make one with `asarray`, `zeros` and the like. The class itself takes the arguments of
-    `numpy.ndarray`, and gives zeros, or an upload of what `buffer` holds.
+    `numpy.ndarray`, and gives zeros, or what `buffer` holds: a view if that is an array.
     """
 
     __slots__ = ("_held",)  # whatever a subclass or `setflags` must keep; layouts must not differ

@@ -14,6 +14,7 @@ from tensorwire._core.dispatch import first_handle
 from tensorwire._core.handle import Handle
 from tensorwire._interop.host_fallback import on_host
 from tensorwire._numpy.normalize import holds_only_numbers, written_by
+from tensorwire._numpy.ufuncs.ufunc import ufunc
 from tensorwire._standard.data_types import result_type
 from tensorwire_api import dtypes, errors
 
@@ -28,7 +29,8 @@ def _ours(name: str) -> Any:
     found: Any = tensorwire
     for part in name.replace("lib.scimath", "emath").split("."):
         found = getattr(found, part, None)
-    return found if name.startswith("numpy.") and hasattr(found, "_is_normalized") else None
+    on_server = isinstance(found, ufunc) or hasattr(found, "_is_normalized")
+    return found if on_server and name.startswith("numpy.") else None
 
 
 def _stand_in(value: Any) -> Any:
@@ -59,6 +61,8 @@ def array_function(
     name = f"{function.__module__}.{function.__name__}"
     if (ours := _ours(name)) is None:
         return on_host(name, plain, values, named, written=named.get("out"))
+    if isinstance(ours, ufunc):  # as `linalg.matmul` is
+        return ours(*values, **named)
     given = {key: value for key, value in named.items() if value is not _NO_VALUE}
     try:
         on_server, written = (

@@ -33,7 +33,7 @@ _MOVED: dict[str, list[ModuleType]] = {
     "_downloads": [downloads, conversion],
     "_einsum": _TOP,
     "_extras": _TOP,
-    "_functions": [*_TOP, names, reads],
+    "_functions": [names, reads, *_TOP],
     "_generated": [],
     "_generated.fft": [fft, public_fft],
     "_generated.linalg": [linalg, public_linalg],

@@ -22,8 +22,9 @@ def _draw(seed: Any, theirs: Any, name: str, /, *values: Any, size: Any, **named
     if not (size and math.prod(size)):  # Dask's trial, where there may be no session; or a scalar
         values, named = replaced((values, named), Meta, np.asarray)
         return Meta(getattr(theirs(seed), name)(*values, size=size, **named))
-    if ours := getattr(tw.random.Generator(seed), _NEW_NAMES.get(name, name), None):
-        return ours(*values, size=size, **named)
+    # The distributions that `Generator` inherits are left to NumPy, whose values were released.
+    if ours := vars(tw.random.Generator).get(_NEW_NAMES.get(name, name)):
+        return ours(tw.random.Generator(seed), *values, size=size, **named)
     return tw.asarray(getattr(theirs(seed), name)(*values, size=size, **named))
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import scipy.stats
 from scipy import stats
 
 import tensorwire as tw
@@ -134,3 +135,40 @@ def test_a_loop_of_draws_neither_waits_nor_uploads_nor_plans_each_call(session, 
 def test_a_bad_seed_is_refused(seed, kind):
     with pytest.raises(kind, match="default_rng: the seed must be made of integers from 0 up"):
         tw.random.default_rng(seed)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("standard_cauchy", ()),
+        ("f", (5, 9)),
+        ("gumbel", (1, 2)),
+        ("logistic", (1, 2)),
+        ("pareto", (3,)),
+        ("power", (3,)),
+        ("rayleigh", (2,)),
+        ("weibull", (1.5,)),
+        ("triangular", (-1, 0, 3)),
+        ("negative_binomial", (4, 0.3)),
+        ("noncentral_chisquare", (3, 2)),
+        ("dirichlet", ([1, 2, 5],)),
+        ("multinomial", (20, [0.1, 0.2, 0, 0.3, 0.4])),
+    ],
+)
+def test_a_derived_distribution_is_numpys(session, name, parameters):
+    ours = getattr(tw.random.default_rng(1), name)(*parameters, size=4000).numpy()
+    theirs = getattr(np.random.default_rng(1), name)(*parameters, size=4000)
+    assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+    assert np.all(scipy.stats.ks_2samp(ours, theirs, method="asymp").pvalue > 1e-3)
+
+
+def test_permuted_gives_each_row_an_order_of_its_own(session):
+    x = tw.tile(tw.arange(9), (5, 1))
+    rows = tw.random.default_rng(0).permuted(x, axis=1)
+    assert tw.array_equal(tw.sort(rows), x)
+    assert len(tw.unique(rows, axis=0)) == 5
+
+
+def test_a_bit_generator_seeds_repeatably(session):
+    draws = [tw.random.Generator(tw.random.PCG64(seed)).random().item() for seed in (1, 1, 2)]
+    assert draws[0] == draws[1] != draws[2]

@@ -188,3 +188,5 @@ samples("fft.fftshift fft.ifftshift", "MATRIX", "cube, 1", "cube, (0, 2)", "none
 samples(
     "fft.fftfreq fft.rfftfreq", "8", "5, 0.1", "4, up[2] - up[1]", "4, d=host.float64(2)", "2.5"
 )
+samples("einsum", "t = {f}('ii->i', square); t[:] = 1; t")
+samples("matmul", "v, 2")

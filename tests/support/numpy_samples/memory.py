@@ -131,7 +131,13 @@ samples(
     "ndarray.item ndarray.tolist ndarray.tobytes", "one", "n", "n.T[:1, :1]", forms=("drop-in",)
 )
 samples("ndarray", "(3,), dtype=float", "(2, 3), 'int8', order='F'", "()", "-1", values=False)
-samples("ndarray", "2, 'int16', bytes(range(8)), 2", "isinstance(x, {f})")
+samples(
+    "ndarray",
+    "2, 'int16', bytes(range(8)), 2",
+    "isinstance(x, {f})",
+    "(2, 2), int, i, order='F'",
+    "2, 'int32', i, 12",
+)
 samples("ndenumerate", "list({f}(MATRIX))", "list({f}(x.T))", "list({f}(one))", "list({f}(none))")
 samples(
     "broadcast",
@@ -152,4 +158,12 @@ samples(
     "t = {f}([x, v], ['reduce_ok'], [['readonly'], ['readwrite']])\nfor a, b in t: b += a\nv",
     "t = {f}([v, i, None], op_axes=[[0, -1], [-1, 0], None])\nfor a, b, c in t: c[...] = a * b\nt.operands[2]",
     "[each + 0 for each in {f}(n, ['buffered'], op_dtypes=['complex128'])]",
+)
+samples(
+    "ndarray.astype",
+    "n, 'int8', casting='same_value'",
+    "n, 'uint8', casting='same_value'",
+    "gaps * 0, 'float32', casting='same_value'",
+    "{f}(x, int, 'F').strides",
+    forms=("drop-in",),
 )

@@ -10,9 +10,10 @@ import numpy as np
 
 from tensorwire._core.array import Array
 from tensorwire._core.checks import require_choice
-from tensorwire._core.scalars import as_array
 from tensorwire._numpy.creation.ranges import number
 from tensorwire._numpy.host import uploaded
+from tensorwire._numpy.linear_algebra.products import tensordot
+from tensorwire._numpy.manipulation.shapes import matrix_transpose
 from tensorwire._numpy.normalize import (
     Axes,
     DType,
@@ -25,6 +26,7 @@ from tensorwire._numpy.normalize import (
     normalized,
 )
 from tensorwire._numpy.operands import axes_in, cast
+from tensorwire._numpy.ufuncs.table import matmul, vecdot
 from tensorwire._ops import linalg
 from tensorwire._ops import main as ops
 from tensorwire_api import dtypes, errors
@@ -75,32 +77,19 @@ def _of_matrix(op: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _of_two(op: Callable[..., Array]) -> Callable[..., Array]:
-    @called(op.__name__, op.__doc__ or "")
-    def function(x1: Operand, x2: Operand, /) -> Array:
-        return op(x1, x2)
-
-    return function
-
-
-def _along_vectors(op: Callable[..., Array]) -> Callable[..., Array]:
-    @called(op.__name__, op.__doc__ or "")
-    def function(x1: Operand, x2: Operand, /, *, axis: Integer = -1) -> Array:
-        return op(x1, x2, axis=axis)
-
-    return function
-
-
 det, slogdet, inv = _of_matrix(linalg.det), _of_matrix(linalg.slogdet), _of_matrix(linalg.inv)
-matrix_transpose = _of_matrix(ops.matrix_transpose)
-matmul, outer = _of_two(ops.matmul), _of_two(linalg.outer)
-cross, vecdot = _along_vectors(linalg.cross), _along_vectors(ops.vecdot)
 
 
 @normalized
-def tensordot(x1: Operand, x2: Operand, /, axes: Any = 2) -> Array:
-    """The sum of products over pairs of axes: those of each, or the last and the first few."""
-    return as_array(ops.tensordot(x1, x2, axes))
+def outer(x1: Operand, x2: Operand, /) -> Array:
+    """The matrix of each element of the vector `x1` times each of the vector `x2`."""
+    return linalg.outer(x1, x2)
+
+
+@normalized
+def cross(x1: Operand, x2: Operand, /, *, axis: Integer = -1) -> Array:
+    """The cross product of the three-element vectors along `axis`."""
+    return linalg.cross(x1, x2, axis=axis)
 
 
 @normalized

@@ -19,6 +19,7 @@ from tensorwire._ops import linalg
 from tensorwire._ops import main as ops
 from tensorwire_api import errors
 from tensorwire_api.ops import einsum as declared
+from tensorwire_api.ops import layouts
 
 __all__ = [
     "cross",
@@ -148,6 +149,8 @@ def einsum(
     for x in arrays if dtype is not None else ():
         require_cast("einsum", x.dtype, dtype, casting)
     result: Array = call(Array, declared.einsum, (subscripts, [cast(x, dtype) for x in arrays]))
+    if result.ndim and result._spec.readonly and not arrays[0]._spec.readonly:
+        result = arrays[0]._run(layouts.as_strided, result.shape, result.strides)  # a diagonal
     return laid_out(as_scalar(result), order)
 
 

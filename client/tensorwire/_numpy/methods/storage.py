@@ -17,8 +17,9 @@ from tensorwire._core.scalars import is_scalar, is_shared, like
 from tensorwire._numpy.creation import basic, conversion
 from tensorwire._numpy.memory.flags import Flags, set_writeable
 from tensorwire._numpy.memory.flat import flatiter
+from tensorwire._numpy.memory.stride_tricks import as_strided
 from tensorwire._numpy.normalize import Shape, called
-from tensorwire._numpy.operands import as_scalar, laid_out
+from tensorwire._numpy.operands import as_scalar, holds, laid_out
 from tensorwire._ops import main as ops
 from tensorwire._session.extension import extends
 from tensorwire_api import dtypes, errors
@@ -53,7 +54,10 @@ class StorageMethods:
         if buffer is None and strides is None:
             made = basic.empty(shape, dtype, order)
         elif isinstance(buffer, Array):
-            raise errors.SignatureError("for a view of an array, use its view method or as_strided")
+            elements = buffer.reshape(-1, copy=False).view(dtypes.uint8)[offset:]
+            size = dtypes.as_dtype(dtype).itemsize
+            elements = elements[: len(elements) // size * size].view(dtypes.as_dtype(dtype))
+            made = as_strided(elements, shape, strides or basic.empty(shape, dtype, order).strides)
         else:
             made = asarray(np.ndarray(shape, dtype, buffer, offset, strides, order))
         self._id, self._spec, self._named, self._base = (
@@ -102,6 +106,11 @@ class StorageMethods:
 
         `casting` is NumPy's rule for which casts to allow.
         """
+        if casting == "same_value":
+            result: Array = self.astype(dtype, order, copy=copy)
+            if not holds((result == self) | ((result != result) & (self != self))):
+                raise errors.InvalidValueError("{op}: the cast would change a value", op="astype")
+            return result
         if casting != "unsafe":
             require_cast("astype", self.dtype, dtypes.as_dtype(dtype), casting)
         if not copy and dtypes.as_dtype(dtype) == self.dtype:

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 from tensorwire._core.array import Array, ArrayLike
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
+from tensorwire._numpy.random.derived import Derived
 from tensorwire._ops import linalg
 from tensorwire._session import recording
 from tensorwire._session.device import Device
@@ -28,7 +29,7 @@ from tensorwire_api.schema.declare import Op
 __all__ = ["Generator", "default_rng"]
 
 _Size: TypeAlias = int | Sequence[int] | None
-_Seed: TypeAlias = int | Sequence[int] | np.random.SeedSequence | None
+_Seed: TypeAlias = int | Sequence[int] | np.random.SeedSequence | np.random.BitGenerator | None
 
 _counting = threading.Lock()  # not a generator's own, so that generators copy and pickle
 
@@ -44,6 +45,10 @@ def default_rng(seed: _Seed | Generator = None, *, device: Device | str | None =
 def _as_word(seed: _Seed) -> int:
     if isinstance(seed, int | np.integer) and 0 <= seed < 2**63:
         return int(seed)
+    if isinstance(seed, np.random.BitGenerator):
+        seed = seed.random_raw(2).tolist()
+    if isinstance(seed, Array):
+        return _as_word(seed.tolist())
     try:
         seeds = seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
     except (TypeError, ValueError) as error:
@@ -56,7 +61,7 @@ def _as_word(seed: _Seed) -> int:
     return int(seeds.generate_state(1, np.uint64)[0]) >> 1
 
 
-class Generator:
+class Generator(Derived):
     """NumPy's `Generator`, for arrays on the server. Make one with `default_rng`.
 
     Parameters may be arrays, which broadcast to `size`. With no `size` the result has their

@@ -97,6 +97,8 @@ def apply(
     loop: Sequence[dtypes.DType] = ()
     if any(each is not None for each in asked) or casting not in _CASTINGS[3:]:
         loop = loop_for(like, *given, *[None] * like.nout, signature=asked, casting=casting)
+    elif like.signature:  # a product promotes by itself, and takes no Python numbers
+        operands = [stacked(Array, x, None, device) for x in operands]
     elif not isinstance(compute, Op) or not any(isinstance(x, Array) for x in operands):
         loop = dtypes.resolve(like, *given)
     if loop:

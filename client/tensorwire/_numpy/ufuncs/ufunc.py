@@ -28,7 +28,8 @@ class ufunc:
     def __init__(self, like: np.ufunc, compute: Op | Callable[..., Any]) -> None:
         """`compute` is an op, or else a function of arrays that have the dtypes of the loop."""
         self._like, self._compute = like, compute
-        self._op = compute if isinstance(compute, Op) else None
+        self._op = compute if isinstance(compute, Op) and not like.signature else None
+        """The op, if a call with no keywords can go straight to it."""
         self.__name__ = self.__qualname__ = like.__name__
         self.__module__ = "tensorwire"  # where a pickle finds it
         self.__doc__ = compute.doc if isinstance(compute, Op) else compute.__doc__
