@@ -26,13 +26,13 @@ from tensorwire._jit.control import scan as scan
 from tensorwire._jit.control import while_loop as while_loop
 from tensorwire._jit.function import jit as jit
 from tensorwire._numpy.data_types.left_out import hooks as _hooks
-from tensorwire._numpy.namespace import *
+from tensorwire._numpy.namespace import *  # noqa: F403
 from tensorwire._session.connect import connect as connect
 from tensorwire._session.device import Device as Device
 from tensorwire._session.session import Session as Session
 from tensorwire._standard.inspection import __array_api_version__ as __array_api_version__
 from tensorwire._standard.inspection import __array_namespace_info__ as __array_namespace_info__
-from tensorwire._standard.namespace import *
+from tensorwire._standard.namespace import *  # noqa: F403
 from tensorwire.errors import TraceError as TraceError
 from tensorwire.numpy import emath as emath
 from tensorwire.numpy import polynomial as polynomial

@@ -1,3 +1,3 @@
 """Discrete Fourier transforms."""
 
-from tensorwire._numpy.linear_algebra.fft import *
+from tensorwire._numpy.linear_algebra.fft import *  # noqa: F403

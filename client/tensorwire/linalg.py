@@ -1,6 +1,6 @@
 """Linear algebra."""
 
-from tensorwire._numpy.linear_algebra.linalg import *
+from tensorwire._numpy.linear_algebra.linalg import *  # noqa: F403
 from tensorwire._standard.functions import eig as eig
 from tensorwire._standard.functions import eigvals as eigvals
 from tensorwire._standard.functions import pinv as pinv

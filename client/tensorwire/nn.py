@@ -1,3 +1,3 @@
 """Neural-network ops, with the results of `torch.nn.functional`."""
 
-from tensorwire._ops.nn import *
+from tensorwire._ops.nn import *  # noqa: F403

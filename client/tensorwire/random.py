@@ -10,4 +10,4 @@ from numpy.random import SeedSequence as SeedSequence
 
 from tensorwire._numpy.random.generator import Generator as Generator
 from tensorwire._numpy.random.generator import default_rng as default_rng
-from tensorwire._numpy.random.legacy import *
+from tensorwire._numpy.random.legacy import *  # noqa: F403

@@ -74,7 +74,7 @@ class _Strays:
     """Makes records of what is written straight to standard error, as gRPC's own code does."""
 
     def __init__(self) -> None:
-        self.stream = open(os.dup(2), "w", encoding="ascii")
+        self.stream = open(os.dup(2), "w", encoding="ascii")  # noqa: SIM115 (for the process's life)
         """The real standard error."""
         reading, writing = os.pipe()
         os.dup2(writing, 2)

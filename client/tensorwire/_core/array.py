@@ -122,7 +122,7 @@ class Array(Handle, _Extensions):
 
     __slots__ = ("_held",)  # whatever a subclass or `setflags` must keep; layouts must not differ
     __array_priority__ = 100  # so that NumPy's operators defer to ours
-    __class_getitem__ = classmethod(GenericAlias)  # for annotations such as `ndarray[Any, Any]`
+    __class_getitem__: Any = classmethod(GenericAlias)  # for annotations like `ndarray[Any, Any]`
     _held: Any
 
     def __init__(
@@ -177,12 +177,12 @@ class Array(Handle, _Extensions):
         return self._spec.size
 
     @property
-    def T(self) -> Array:
+    def T(self) -> Array:  # noqa: N802
         """A view with the axes in reverse order."""
         return self._view(manipulation.permute_dims, tuple(range(self.ndim))[::-1])
 
     @property
-    def mT(self) -> Array:
+    def mT(self) -> Array:  # noqa: N802
         """A view with the last two axes swapped."""
         return self._run(manipulation.matrix_transpose)
 

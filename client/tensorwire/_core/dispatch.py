@@ -61,7 +61,7 @@ def call(
     bounds: list[int] = []
     session = None
     try:
-        for parameter, value in zip(parameters, values):
+        for parameter, value in zip(parameters, values):  # noqa: B905 (defaults are left out)
             role = parameter.role
             if role is _SETTING or role is _TEXT:
                 if parameter.type.bounds:

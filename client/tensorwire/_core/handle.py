@@ -69,6 +69,12 @@ class Handle:
         """What an op takes in its stead. Dispatch asks each array of a subclass."""
         return self
 
+    def _adopt(self, other: Handle) -> None:
+        """Take over the tensor of a handle that is about to be dropped, having none itself."""
+        for slot in ("_spec", "_named", "_base", "_id"):
+            getattr(Handle, slot).__set__(self, getattr(other, slot))  # past a subclass's property
+        del other._id  # so that it frees nothing
+
     def _trade(self, other: Any) -> None:
         """Exchange tensors with a handle that is about to be dropped."""
         if RECORDERS and current() is not None:

@@ -62,9 +62,7 @@ class Unpickled(Array):
                 twin = upload(Handle, np.asarray(values), values.dtype, device)
             if isinstance(values, np.ndarray):
                 as_array(twin)
-            for slot in ("_spec", "_named", "_id"):
-                getattr(Handle, slot).__set__(self, getattr(twin, slot))
-            del twin._id  # so that it frees nothing
+            self._adopt(twin)
             self.__class__ = Array  # type: ignore[assignment]
             # Another thread may be about to ask for the shape, so keep that but not the memory.
             self._held = np.broadcast_to(np.zeros((), values.dtype), values.shape), name

@@ -24,7 +24,7 @@ from tensorwire._standard import data_types, inspection
 from tensorwire._standard import namespace as standard
 
 _TOP: list[ModuleType] = [namespace, standard]
-#: For each module of release 0.1.0, the modules that have its classes and functions now. The last wins.
+#: For each module of release 0.1.0, those that have its contents now. The last with a name wins.
 _MOVED: dict[str, list[ModuleType]] = {
     "_array": [array, flags],
     "_connect": [connect],
@@ -33,7 +33,7 @@ _MOVED: dict[str, list[ModuleType]] = {
     "_downloads": [downloads, conversion],
     "_einsum": _TOP,
     "_extras": _TOP,
-    "_functions": [names, reads, *_TOP],
+    "_functions": [conversion, names, reads, *_TOP],
     "_generated": [],
     "_generated.fft": [fft, public_fft],
     "_generated.linalg": [linalg, public_linalg],

@@ -135,7 +135,7 @@ class Recorder:
     def traced(self, x: Array) -> Traced:
         """The value that an array is in this function. A real one is captured."""
         if type(x) is not Array:
-            x = x._place(self.device and self.device.session)
+            x = x._place(self.device.session if self.device else None)
         if isinstance(x, Traced):
             return x
         if id(x) not in self._stand_ins:

@@ -49,7 +49,7 @@ class Traced(Array):
         )
 
     def _place(self, session: Session | None) -> Traced:
-        self._id
+        self._id  # noqa: B018 (which raises if it has escaped)
         return self
 
     def _trade(self, other: Any) -> None:

@@ -16,7 +16,7 @@ from tensorwire._session.device import Device
 
 
 def downloaded(value: Any) -> Any:
-    """The value with NumPy's arrays and scalars in place of ours, in lists, tuples and dicts too."""
+    """The value with NumPy's arrays and scalars for ours, in lists, tuples and dicts too."""
     if isinstance(value, Array):
         host = value.numpy()
         return host[()] if not host.ndim and is_scalar(value) else host

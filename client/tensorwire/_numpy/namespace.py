@@ -1,5 +1,6 @@
 """The names that `tensorwire` and `tensorwire.numpy` have in common, as the same objects."""
 
+# ruff: noqa: F403
 from tensorwire._core.array import Array as _Array
 from tensorwire._numpy.creation.basic import *
 from tensorwire._numpy.creation.conversion import *

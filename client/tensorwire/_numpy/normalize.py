@@ -134,7 +134,7 @@ def _not_an_int(value: Any, call: _Call | None) -> errors.Error:
 
 
 def _axes(value: Any, call: _Call) -> int | tuple[int, ...]:
-    if isinstance(value, tuple | list | range) or getattr(value, "ndim", 0):
+    if isinstance(value, tuple | list | range | Iterator) or getattr(value, "ndim", 0) > 0:
         items = value.tolist() if isinstance(value, Array) else value
         return tuple([each if type(each) is int else as_integer(each, call) for each in items])
     if type(value) is bool:

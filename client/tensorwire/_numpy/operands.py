@@ -37,7 +37,7 @@ def promotable(value: Any) -> dtypes.Promotable:
     """What an array or a Python number brings to promotion."""
     if type(value) is bool:
         return dtypes.bool_
-    return type(value) if type(value) in NUMBERS else value.dtype  # type: ignore[no-any-return]
+    return type(value) if type(value) in NUMBERS else value.dtype
 
 
 def as_inexact(x: Array) -> Array:

@@ -58,7 +58,7 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Pending[T]:
     def run() -> None:
         try:
             outcome.give(function(*arguments))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (raised again by `take`)
             outcome.give(error=error)
 
     def start() -> None:
@@ -107,7 +107,7 @@ class Worker:
                 with self._lock:
                     if self._jobs.empty():
                         self._thread = None
-            except BaseException:
+            except BaseException:  # noqa: BLE001 (from a future's callback; others still wait)
                 pass
 
 
@@ -137,7 +137,7 @@ class SafeFuture(Future[T]):
         """Finish with what the function returns or raises."""
         try:
             value = function(*arguments)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (raised again by `result`)
             self.set_exception(error)
         else:
             self.set_result(value)

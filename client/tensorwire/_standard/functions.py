@@ -18,6 +18,7 @@ from tensorwire._ops import main as ops
 __all__ = ["argsort", "clip", "diff", "searchsorted", "sort", "std", "var"]
 
 var, std = spread_function("var", no_freedom=math.nan), spread_function("std", no_freedom=math.nan)
+var.__module__ = std.__module__ = __name__  # where a pickle finds them
 
 
 @normalized

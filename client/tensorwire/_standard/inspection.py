@@ -57,6 +57,6 @@ def _require_known(device: Device | str | None) -> None:
         resolve_device(device)
 
 
-def __array_namespace_info__() -> Info:
+def __array_namespace_info__() -> Info:  # noqa: N807
     """The object that says which devices, dtypes and optional features there are."""
     return Info()

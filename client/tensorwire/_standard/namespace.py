@@ -1,5 +1,6 @@
 """The names that `tensorwire` has in place of the drop-in's, or beside them."""
 
+# ruff: noqa: F403
 from tensorwire._core.array import Array as Array
 from tensorwire._numpy.memory.stride_tricks import sliding_window_view as sliding_window_view
 from tensorwire._ops.main import scatter_add as scatter_add

@@ -14,8 +14,8 @@ for _name in "dask", "distributed":
             name=_name,
         )
 
-from tensorwire.dask import _backend
-from tensorwire.dask._plugin import Plugin
+from tensorwire.dask import _backend  # noqa: E402
+from tensorwire.dask._plugin import Plugin  # noqa: E402
 
 __all__ = ["Plugin"]
 

@@ -32,7 +32,7 @@ from numpy import uint64 as uint64
 from tensorwire._numpy.data_types.left_out import hooks as _hooks
 from tensorwire._numpy.math.calculus import diff as diff
 from tensorwire._numpy.math.elementary import clip as clip
-from tensorwire._numpy.namespace import *
+from tensorwire._numpy.namespace import *  # noqa: F403
 from tensorwire._numpy.searching.finding import searchsorted as searchsorted
 from tensorwire._numpy.searching.sorting import argsort as argsort
 from tensorwire._numpy.searching.sorting import sort as sort

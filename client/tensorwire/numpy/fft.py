@@ -1,3 +1,3 @@
 """NumPy's `fft`."""
 
-from tensorwire.fft import *
+from tensorwire.fft import *  # noqa: F403

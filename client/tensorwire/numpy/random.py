@@ -1,3 +1,3 @@
 """NumPy's `random`."""
 
-from tensorwire.random import *
+from tensorwire.random import *  # noqa: F403

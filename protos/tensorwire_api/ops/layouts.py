@@ -8,7 +8,7 @@ from tensorwire_api.schema.declare import op
 from tensorwire_api.schema.spec import Ints, Tensor, View
 
 
-def _span(shape: Ints, strides: Ints) -> tuple[int, int]:
+def span(shape: Ints, strides: Ints) -> tuple[int, int]:
     """The offsets of the lowest and the highest element, from the first."""
     reaches = [(length - 1) * step for length, step in zip(shape, strides, strict=True)]
     return sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches)
@@ -38,7 +38,7 @@ def as_strided(x: Tensor, /, shape: Shape, strides: IntOrInts) -> Tensor:
     view = x.view(shape, strides)
     if not view.size:
         return view
-    (low, high), (lowest, highest) = _span(shape, strides), _span(x.shape, x.strides)
+    (low, high), (lowest, highest) = span(shape, strides), span(x.shape, x.strides)
     if not x.size or low < lowest or high > highest:
         raise InvalidValueError(
             "shape {shape} with strides {strides} reaches outside x", shape=shape, strides=strides

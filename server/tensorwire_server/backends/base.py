@@ -92,8 +92,8 @@ class Device(ABC):
         """The typed error for a failure of the device's own libraries."""
         return None
 
-    def synchronize(self) -> None:
+    def synchronize(self) -> None:  # noqa: B027 (the CPU has nothing to wait for)
         """Wait for the kernels launched so far."""
 
-    def trim(self) -> None:
+    def trim(self) -> None:  # noqa: B027
         """Give cached memory back to the system."""

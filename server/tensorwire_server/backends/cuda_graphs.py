@@ -114,7 +114,7 @@ class Graphs:
         try:
             if not np.array_equal(self._trial(replayed=False), self._trial(replayed=True)):
                 self.why_off = "a graph gave other results than plain launches"
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 (whatever it is, plain launches remain)
             self.why_off = f"a trial failed with {type(error).__name__}: {error}"
         if self.why_off:
             log.warning("replay as CUDA graphs is off on %s: %s", name, self.why_off)

@@ -136,7 +136,7 @@ class Compiled:
         rest = iter(self._launches)
         try:
             self._run(rest, cells)
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001 (`execute` stores it)
             return self._nodes[-1 - length_hint(rest)], exception
         return None
 

@@ -82,6 +82,6 @@ def _first_fault(checks: list[Check], device: Device) -> str | None:
     try:
         for check in checks:
             check(device)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 (whatever it is, it goes into the report)
         return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}"
     return None

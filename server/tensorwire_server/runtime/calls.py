@@ -124,7 +124,7 @@ def call_compiled(
     if isinstance(compiled, str):
         return None
     device, account = compiled.device, failures.account
-    at_home = all([each.storage.home is device for each in inputs])
+    at_home = all([each.storage.home is device for each in inputs])  # noqa: C419 (quicker)
     if not at_home and not all(each.storage.current for each in inputs):
         return None  # an uninitialized argument, which only the evaluator can let a write fill
     held = 0
@@ -151,7 +151,7 @@ def call_compiled(
         return fail_call(defined, inputs, failures, failed.cause, failed.node)
     except errors.SessionLostError:
         raise
-    except Exception as exception:
+    except Exception as exception:  # noqa: BLE001 (every failure is stored)
         return fail_call(defined, inputs, failures, exception, site=site)
     finally:
         account.refund(device, held)

@@ -58,7 +58,7 @@ def _run(
                 tensors[x].storage.check()
             raise raised
         results = plan.run(operands, plan.sized, failures.account)
-    except Exception as exception:
+    except Exception as exception:  # noqa: BLE001 (every failure is stored)
         results = failures.store(exception, node.site, plan, plan.sized, operands)
     if node.result is not None:
         (tensors[node.result],) = results

@@ -125,7 +125,7 @@ class _Run:
             self._draws[id(op)] += 1
         try:
             results = op.plan.run(operands, op.sized, self._account)
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001 (every failure is stored)
             raise _FailedError(exception, node) from None
         tensors.update(zip(op.results, results, strict=True))
 
@@ -144,7 +144,7 @@ class _Run:
     def _is_true(self, predicate: Value) -> bool:
         try:
             return any(self._copies.read(self.tensors[predicate]))
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001
             raise _FailedError(exception) from None
 
     def _free(self, values: tuple[Value, ...]) -> None:

@@ -39,7 +39,7 @@ def execute(
     if (sized := compiled.size([*inputs, *storages], numbers)) is None:
         return None
     (cells, work, peak), device = sized, compiled.device
-    owners = dict(zip(compiled.buffers, storages))
+    owners = dict(zip(compiled.buffers, storages))  # noqa: B905
     if any(len(owners[each].buffers) != 1 for each in compiled.graph.dead):
         return None
     large = work > SMALL_WORK

@@ -116,7 +116,7 @@ class KernelPlan(Plan):
         self, values: list[Any], target: Handle, reads: list[Handle], sized: Sized, account: Account
     ) -> None:
         write, storage, (region, _, work, scratch) = self.call.write, target.storage, sized
-        assert write is not None and self.written is not None
+        assert write is not None and self.written is not None  # noqa: PT018
         whole = write.fills and region.nbytes == storage.spec.nbytes
         if not (region.size or whole):
             storage.check()

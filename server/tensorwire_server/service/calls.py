@@ -159,7 +159,7 @@ class Calls:
                 rpc.finish()
             except grpc.RpcError as gone:  # the caller has left
                 gone.__traceback__ = None  # gRPC keeps it in a cycle, with a transfer's memory
-            except Exception as exception:
+            except Exception as exception:  # noqa: BLE001 (every failure becomes a status)
                 rpc.finish(self._explain(exception))
             finally:
                 with self._changed:

@@ -177,7 +177,7 @@ class Named:
                 operands[0].storage.check()
             plan = self._engine.plan(Form(call, call.arguments))
             return plan.run(operands, plan.sized, identity.account)
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001 (explained with the op's name)
             raise self._engine.explain(exception, call.op) from None
         finally:
             identity.usage.worked(1, time.monotonic() - began)

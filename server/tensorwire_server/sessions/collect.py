@@ -204,7 +204,7 @@ def collect(
     def usual_records() -> Iterator[Record]:
         try:
             yield from collector.records(iter(code[start : start + _MOST_WORDS]))
-        except Exception:
+        except Exception:  # noqa: BLE001 (the interpreter will meet it, and report it)
             return
 
     if not (records := choose(usual_records())):

@@ -73,7 +73,7 @@ class Functions:
             defined = definition.read(part)
         except errors.SessionLostError:
             raise
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001 (every failure is stored)
             entry.error, entry.site = self._engine.explain(exception), definition.site
             self._release(entry)
             return

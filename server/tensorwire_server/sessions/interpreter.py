@@ -189,7 +189,7 @@ class Interpreter:
             try:
                 if plan is None or (sized := plan.rule(*sizes)) is None:
                     plan, sized = self._planner.find(key, operands, sizes)
-            except Exception as exception:
+            except Exception as exception:  # noqa: BLE001 (every failure is stored)
                 results = failures.store_unplanned(exception, site, template.results, operands)
                 self._require_within_reason(len(tensors) - room)
             else:
@@ -208,7 +208,7 @@ class Interpreter:
                     if len(tensors) >= room and template.results:
                         limits.TENSORS.check(limits.TENSORS.value + template.results)
                     results = plan.run(operands, sized, account)
-                except Exception as exception:
+                except Exception as exception:  # noqa: BLE001
                     results = failures.store(exception, site, plan, sized, operands)
                     self._require_within_reason(len(tensors) - room)
             if template.results == 1:
@@ -248,7 +248,7 @@ class Interpreter:
             if not has_room:
                 limits.TENSORS.check(limits.TENSORS.value + 1)
             self.tensors[id_] = self._engine.create(self._account, spec, contents.data)
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001
             error = errors.in_op(self._engine.explain(exception), "asarray")
             self.tensors[id_] = self.failures.tensor(self.failures.new(error, site), spec)
             self._require_within_reason(len(self.tensors) - limits.TENSORS.value)

@@ -31,7 +31,7 @@ class Requests:
         bound = self._new_ids(batch, kind)
         try:
             getattr(self, f"_{kind}")(getattr(batch, kind), reply)
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001 (every failure is answered)
             if isinstance(exception, StoredError):
                 failure = exception.failure
             else:

@@ -123,7 +123,7 @@ class Trace:
         outputs = execute(self._compiled, inputs, storages, numbers, scene.failures)  # type: ignore[arg-type]
         if outputs is None:
             return False
-        tensors.update(zip(self._outputs(ids), outputs))
+        tensors.update(zip(self._outputs(ids), outputs))  # noqa: B905
         for id_ in self._freed(ids):
             tensors.pop(id_).storage.drop()
         if self._runs_unfused is not None:
@@ -135,7 +135,7 @@ class Trace:
 
     def _storages(self, inputs: list[Handle]) -> Any:
         """The storage of each buffer, if all that the graph has fixed holds for these inputs."""
-        for handle, value in zip(inputs, self._graph.inputs):
+        for handle, value in zip(inputs, self._graph.inputs):  # noqa: B905
             spec, traced = handle.spec, value.spec
             if spec is not traced and (
                 spec.kind is not traced.kind

@@ -7,7 +7,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import scipy.stats
 from scipy import stats
 
 import tensorwire as tw
@@ -159,7 +158,7 @@ def test_a_derived_distribution_is_numpys(session, name, parameters):
     ours = getattr(tw.random.default_rng(1), name)(*parameters, size=4000).numpy()
     theirs = getattr(np.random.default_rng(1), name)(*parameters, size=4000)
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    assert np.all(scipy.stats.ks_2samp(ours, theirs, method="asymp").pvalue > 1e-3)
+    assert np.all(stats.ks_2samp(ours, theirs, method="asymp").pvalue > 1e-3)
 
 
 def test_permuted_gives_each_row_an_order_of_its_own(session):

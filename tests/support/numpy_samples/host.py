@@ -75,7 +75,8 @@ samples("fromstring", "'1, 2', int, sep=','", forms=("drop-in",))
 samples("fromiter", "range(3), float", "(each * 2 for each in v), 'float32', 3", forms=("drop-in",))
 samples(
     "fromfile ndarray.tofile",
-    "import tempfile; {f}\nwith tempfile.TemporaryFile() as t: n.T.tofile(t); t.seek(0); found = np.fromfile(t, 'int32')\nfound",
+    "import tempfile; {f}\nwith tempfile.TemporaryFile() as t: n.T.tofile(t); "
+    "t.seek(0); found = np.fromfile(t, 'int32')\nfound",
     forms=("drop-in",),
 )
 samples(
@@ -128,7 +129,8 @@ DRAWS = {
         "y",
         "one",
     ],
-    "beta f gamma gumbel laplace logistic lognormal noncentral_chisquare normal uniform vonmises wald": [
+    "beta f gamma gumbel laplace logistic lognormal": ["1, 2", "y, 3.0", "1, 2, (2, 0)"],
+    "noncentral_chisquare normal uniform vonmises wald": [
         "1, 2",
         "y, 3.0",
         "1, 2, (2, 0)",
@@ -168,5 +170,6 @@ samples(
 )
 samples(
     "random.RandomState",
-    "t = {f}(1); t.shuffle(x); t.randn(2), t.choice(v, 2), t.permutation(n), t.randint(9), t.normal(v)",
+    "t = {f}(1); t.shuffle(x); t.randn(2), t.choice(v, 2), t.permutation(n), "
+    "t.randint(9), t.normal(v)",
 )

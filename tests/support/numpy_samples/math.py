@@ -119,6 +119,6 @@ samples(
     "gaps",
     "y / 2",
 )
-samples("emath.logn emath.power", "y, x", "x, 2", "i + 1, [-1, 2, 3, 4]", "n, 0.5")
+samples("emath.logn emath.power", "abs(x), x", "x, 2", "i + 1, [-1, 2, 3, 4]", "n, 0.5")
 samples("hanning hamming blackman bartlett", "0", "1", "2", "7", "8", "-1", "i[0]")
 samples("kaiser", "0, 1", "1, 5", "8, 14", "7, one")

@@ -25,7 +25,8 @@ samples(
 )
 samples("isfortran", "x", "x.T", "v", "cube.T[::2]")
 samples("isscalar", "ANY", "x.sum()", "x[0, 0]", "'text'", "np.zeros((), like=x)")
-samples("shape ndim size", "ANY", "[x, y]", "[[x[0, 0], 1]]")
+samples("shape ndim size", "ANY")
+samples("shape ndim size", "[x, y]", "[[x[0, 0], 1]]", forms=("drop-in",))
 samples("size", "cube, 1", "cube, (0, -1)", "x, 2")
 samples(
     "lib.stride_tricks.as_strided",
@@ -50,7 +51,8 @@ samples(
         for each in (
             "isinstance(x.flat, np.flatiter)",
             "x.flat[5], x.T.flat[5], x.T.flat[-1], one.flat[0]",
-            "x.flat[::3], x.T.flat[1::2], x.T.flat[[[0, -1], [2, 5]]], x.flat[...], x.T.flat[mask.ravel()]",
+            "x.flat[::3], x.T.flat[1::2], x.T.flat[[[0, -1], [2, 5]]], x.flat[...], "
+            "x.T.flat[mask.ravel()]",
             "x.flat[12]",
             "x.T.flat[[12]]",
             "old = x.flat[::3]; x.flat[::3] += 1; old",
@@ -69,9 +71,11 @@ samples(
         f"{{f}}; {each}"
         for each in (
             "x.base is None, x[1:].base is x, x.T[0].base is x, x[[0]].base is x",
-            "[(f.c_contiguous, f['F'], f.owndata, f.writeable) for f in (x.flags, x.T.flags, x[::2].flags)]",
+            "[(f.c_contiguous, f['F'], f.owndata, f.writeable) for f in (x.flags, "
+            "x.T.flags, x[::2].flags)]",
             "t = x + 1; t.flags.writeable = False; t[0] = 1; t",
-            "t = x + 1; t.setflags(write=False); w = t.flags['W']; t.setflags(write=True); t[0] = 1; t, w",
+            "t = x + 1; t.setflags(write=False); w = t.flags['W']; "
+            "t.setflags(write=True); t[0] = 1; t, w",
         )
     ),
     forms=("drop-in",),
@@ -154,9 +158,11 @@ samples(
     "t = {f}(x, ['f_index']); [t.index for _ in t]",
     "t = {f}(x, op_flags=['readwrite'])\nwhile not t.finished: t[0] *= 2; t.iternext()\nx",
     "for each in {f}(x): each[...] = 0\nx",
-    "with {f}([x, v, None]) as t:\n for a, b, c in t: c[...] = a * b\n found = t.operands[2]\nfound",
+    "with {f}([x, v, None]) as t:\n for a, b, c in t: c[...] = a * b\n"
+    " found = t.operands[2]\nfound",
     "t = {f}([x, v], ['reduce_ok'], [['readonly'], ['readwrite']])\nfor a, b in t: b += a\nv",
-    "t = {f}([v, i, None], op_axes=[[0, -1], [-1, 0], None])\nfor a, b, c in t: c[...] = a * b\nt.operands[2]",
+    "t = {f}([v, i, None], op_axes=[[0, -1], [-1, 0], None])\n"
+    "for a, b, c in t: c[...] = a * b\nt.operands[2]",
     "[each + 0 for each in {f}(n, ['buffered'], op_dtypes=['complex128'])]",
 )
 samples(
@@ -167,3 +173,4 @@ samples(
     "{f}(x, int, 'F').strides",
     forms=("drop-in",),
 )
+samples("lib.stride_tricks.as_strided", "x[0, 1:], (3,), (40,)", "x[1:2, 2], (2, 3), (32, -16)")

@@ -33,7 +33,8 @@ samples(
     "poly1d",
     "{f}(v)(x), {f}([1, 2, 3]).deriv()(n), ({f}(i, True) * {f}([1, 1]))(one + x)",
     "str({f}(i)), {f}(np.polyfit(up, v, 2)).order",
-    "str(np.polyadd({f}(i), [1, 1])), str(np.polyder({f}(i))), [*map(str, np.polydiv({f}(i), {f}([1, 1])))]",
+    "str(np.polyadd({f}(i), [1, 1])), str(np.polyder({f}(i))), "
+    "[*map(str, np.polydiv({f}(i), {f}([1, 1])))]",
     "np.roots({f}([1, -1])), np.polyval(i, {f}([1, 1])).coeffs.tolist()",
 )
 samples(

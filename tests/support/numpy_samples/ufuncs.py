@@ -48,7 +48,6 @@ samples(
     "n, y, casting='no'",
     "n, 3, signature='dd->d'",
     "n, 3, signature=(None, None, float)",
-    "one, 3, out=...",
     "x",
     "x, y, axis=0",
     "{f}(x, 2, order='F').flags.f_contiguous",
@@ -116,8 +115,11 @@ samples(
     "sum prod max min", "MATRIX, 1, initial=1, where=mask", "none, 0, initial=2", "u, initial=-1"
 )
 samples("sum prod", "small, dtype='int8'", "x, 0, 'float32'", "x * 9, 0, out=i", "n, initial=1.5")
-samples("sum", "np.full(100, 1000.0, 'float16', like=x), out=one", "[x, y], 0", "[x[0, 0], 1]")
+samples("sum", "np.full(100, 1000.0, 'float16', like=x), out=one")
 samples(
     "cumsum cumprod", "ANY", "ANY, 0", "cube, -2", "n, 1, 'float32'", "n, 0, out=x", tolerance=4
 )
 samples("cumulative_sum cumulative_prod", "VECTOR", "x", "n, axis=1, include_initial=True", "one")
+# NumPy's own functions tell us neither of `out=...` nor of arrays that are inside lists.
+samples("add fmod", "one, 3, out=...", forms=("drop-in",))
+samples("sum", "[x, y], 0", "[x[0, 0], 1]", forms=("drop-in",))

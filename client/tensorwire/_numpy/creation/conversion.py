@@ -39,10 +39,9 @@ def _array(value: Any, dtype: Any, order: Any, copy: Any, device: Any) -> Array:
         if copy is False:
             raise errors.InvalidValueError("that order needs a copy, but copy=False")
         return laid_out(x, "F") if order == "F" else ops.copy(x)
-    if x is not value:
-        return as_array(x)
-    if not copy:
-        return x
+    is_new = x is not value
+    if is_new or not copy:
+        return as_array(x) if is_new else x
     return transposed(ops.copy(x.T)) if order == "F" and x.ndim else as_array(ops.copy(x))
 
 

@@ -48,7 +48,7 @@ def size(a: Any, axis: Axes = None) -> int:
 
 
 def isscalar(element: Any) -> bool:
-    """Whether it is a number or a string, or a 0-d result that stands for one of NumPy's scalars."""
+    """Whether it is a number or a string, or a 0-d result that stands for a NumPy scalar."""
     return is_scalar(element) if isinstance(element, Array) else np.isscalar(element)
 
 

@@ -110,6 +110,13 @@ def matrix_power(a: Operand, n: Integer) -> Array:
     return linalg.matrix_power(a, n)
 
 
+def _product(arrays: list[Array], best: dict[Any, tuple[int, int]], i: int, j: int) -> Array:
+    if j == i + 1:
+        return arrays[i]
+    _, k = best[i, j]
+    return _product(arrays, best, i, k) @ _product(arrays, best, k, j)
+
+
 @normalized
 def multi_dot(arrays: Operands, *, out: Out = None) -> Array:
     """The product of matrices, in the order that takes least work. The ends may be vectors."""
@@ -132,12 +139,7 @@ def multi_dot(arrays: Operands, *, out: Out = None) -> Array:
                 (best[i, k][0] + best[k, j][0] + sides[i] * sides[k] * sides[j], k)
                 for k in range(i + 1, j)
             )
-
-    def product(i: int, j: int) -> Array:
-        k = best[i, j][1]
-        return arrays[i] if j == i + 1 else product(i, k) @ product(k, j)
-
-    return product(0, len(arrays))
+    return _product(arrays, best, 0, len(arrays))
 
 
 @normalized
@@ -194,7 +196,7 @@ def _is_real(a: Array, values: Array) -> bool:
 def eig(a: Operand) -> linalg.EigResult:
     """The eigenvalues and right eigenvectors. They are real if they can be, so this waits."""
     found = linalg.eig(a)
-    return found._make(ops.copy(x.real) for x in found) if _is_real(a, found[0]) else found
+    return linalg.EigResult(*(ops.copy(x.real) for x in found)) if _is_real(a, found[0]) else found
 
 
 @normalized

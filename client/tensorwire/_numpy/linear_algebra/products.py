@@ -63,7 +63,7 @@ def outer(a: Operand, b: Operand, out: Out = None) -> Array:
 
 @normalized
 def tensordot(a: Operand, b: Operand, axes: Any = 2) -> Array:
-    """The sum of products over pairs of axes: those of `a` and of `b`, or the last and first few."""
+    """The sum of products over `axes`: those of `a` and of `b`, or the last and first few."""
     return as_array(ops.tensordot(a, b, axes))
 
 
@@ -146,8 +146,8 @@ def einsum(
     """
     subscripts, given = _parsed((subscripts, *operands))
     arrays = together(*given)
-    for x in arrays if dtype is not None else ():
-        require_cast("einsum", x.dtype, dtype, casting)
+    for x in arrays:
+        require_cast("einsum", x.dtype, dtype or x.dtype, casting)
     result: Array = call(Array, declared.einsum, (subscripts, [cast(x, dtype) for x in arrays]))
     if result.ndim and result._spec.readonly and not arrays[0]._spec.readonly:
         result = arrays[0]._run(layouts.as_strided, result.shape, result.strides)  # a diagonal
@@ -159,4 +159,4 @@ def einsum_path(*operands: Any, optimize: Any = "greedy", einsum_call: bool = Fa
     """The order in which NumPy would contract arrays of these shapes, and a report on it."""
     subscripts, arrays = _parsed(operands)
     stand_ins = (np.broadcast_to(0.0, shape(x)) for x in arrays)
-    return np.einsum_path(subscripts, *stand_ins, optimize=optimize, einsum_call=einsum_call)  # type: ignore[call-arg]
+    return np.einsum_path(subscripts, *stand_ins, optimize=optimize, einsum_call=einsum_call)  # type: ignore[arg-type]

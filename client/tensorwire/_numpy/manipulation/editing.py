@@ -74,7 +74,7 @@ def delete(arr: Operand, obj: Any, axis: Integer | None = None) -> Array:
 
 @normalized
 def insert(arr: Operand, obj: Any, values: Any, axis: Integer | None = None) -> Array:
-    """A copy with `values` before the positions `obj` along `axis`, by default of the flat array."""
+    """A copy with `values` before the positions `obj` along `axis`, or of the flattened array."""
     x, axis = _along(arr, axis)
     length, places = x.shape[axis], _places(obj, x, axis)
     if places.ndim > 1 or (places.dtype == dtypes.bool_ and not places.ndim):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tensorwire._core.array import Array
@@ -131,6 +131,12 @@ def _leaves(nest: Any, depth: int = 0) -> Iterable[tuple[Any, int]]:
     return [leaf for item in nest for leaf in _leaves(item, depth + 1)]
 
 
+def _joined(nest: Any, axis: int, blocks: Iterator[Array]) -> Array:
+    return (
+        _concat([_joined(item, axis + 1, blocks) for item in nest], axis) if axis else next(blocks)
+    )
+
+
 @normalized
 def block(arrays: Any) -> Array:
     """Join nested lists of arrays: the innermost along the last axis, and so on outwards."""
@@ -138,15 +144,11 @@ def block(arrays: Any) -> Array:
     if len({*depths}) > 1:
         raise errors.ShapeError("the blocks are not all nested to one depth")
     blocks = together(*leaves)
-    ndim, remaining = max(depths[0], *(x.ndim for x in blocks)), iter(blocks)
-
-    def joined(nest: Any, axis: int) -> Array:
-        if axis:
-            return _concat([joined(item, axis + 1) for item in nest], axis)
-        x = next(remaining)
-        return x if x.ndim == ndim else x[(None,) * (ndim - x.ndim)]
-
-    return joined(arrays, -depths[0]) if depths[0] else blocks[0].__copy__()
+    if not depths[0]:
+        return blocks[0].__copy__()
+    ndim = max(depths[0], *(x.ndim for x in blocks))
+    padded = (x if x.ndim == ndim else x[(None,) * (ndim - x.ndim)] for x in blocks)
+    return _joined(arrays, -depths[0], padded)
 
 
 @normalized

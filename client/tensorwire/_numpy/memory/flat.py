@@ -144,5 +144,5 @@ class flatiter(Array):
         return ops.reshape(ops.broadcast_to(asarray(other, device=x.device), x.size), x.shape)
 
 
-for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():
+for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():  # noqa: SIM905
     setattr(flatiter, f"__i{_name}__", _in_place(f"__i{_name}__"))

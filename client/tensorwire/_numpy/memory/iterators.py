@@ -81,7 +81,7 @@ def _with_axes(x: Array, axes: Sequence[int | None] | None) -> Array:
     if axes is None:
         return x
     kept = [axis for axis in axes if axis not in (-1, None)]
-    x = ops.moveaxis(x, kept, range(len(kept)))  # type: ignore[arg-type]
+    x = ops.moveaxis(x, kept, range(len(kept)))
     fresh = (None if axis in (-1, None) else slice(None) for axis in axes)
     return x[(*fresh, ..., *[0] * (x.ndim - len(kept)))]
 

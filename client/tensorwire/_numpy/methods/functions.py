@@ -67,8 +67,8 @@ class FunctionMethods:
         return elementary.clip(self, min, max, out, **kwargs)
 
     def conj(self: Any) -> Array:
-        """The complex conjugate."""
-        return ops.conj(self) if self.dtype in dtypes.COMPLEX else self.__copy__()
+        """The complex conjugate, which for a real array is that array itself."""
+        return ops.conj(self) if self.dtype in dtypes.COMPLEX else self
 
     conjugate = conj
 

@@ -60,13 +60,7 @@ class StorageMethods:
             made = as_strided(elements, shape, strides or basic.empty(shape, dtype, order).strides)
         else:
             made = asarray(np.ndarray(shape, dtype, buffer, offset, strides, order))
-        self._id, self._spec, self._named, self._base = (
-            made._id,
-            made._spec,
-            made._named,
-            made._base,
-        )
-        del made._id  # so that it frees nothing
+        self._adopt(made)
 
     @property
     def flags(self: Any) -> Flags:

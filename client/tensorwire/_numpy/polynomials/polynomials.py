@@ -126,7 +126,8 @@ def polysub(a1: Operand, a2: Operand) -> Array:
 def polymul(a1: Operand, a2: Operand) -> Array:
     """The product of two polynomials, whose leading zeros are dropped. This waits."""
     trimmed = (trim_zeros(_vector(p), "f") for p in (a1, a2))
-    return convolve(*(p if p.size else ops.pad(p, (0, 1)) for p in trimmed))
+    first, second = (p if p.size else ops.pad(p, (0, 1)) for p in trimmed)
+    return convolve(first, second)
 
 
 @_or_objects

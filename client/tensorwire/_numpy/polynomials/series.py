@@ -26,25 +26,25 @@ class _OnServer:
         return super().fit(*downloaded(values), **downloaded(named))  # type: ignore[misc]
 
 
-class Polynomial(_OnServer, polynomial.Polynomial):  # type: ignore[misc]
+class Polynomial(_OnServer, polynomial.Polynomial):
     """A power series."""
 
 
-class Chebyshev(_OnServer, polynomial.Chebyshev):  # type: ignore[misc]
+class Chebyshev(_OnServer, polynomial.Chebyshev):
     """A Chebyshev series."""
 
 
-class Hermite(_OnServer, polynomial.Hermite):  # type: ignore[misc]
+class Hermite(_OnServer, polynomial.Hermite):
     """A series of the physicists' Hermite polynomials."""
 
 
-class HermiteE(_OnServer, polynomial.HermiteE):  # type: ignore[misc]
+class HermiteE(_OnServer, polynomial.HermiteE):
     """A series of the probabilists' Hermite polynomials."""
 
 
-class Laguerre(_OnServer, polynomial.Laguerre):  # type: ignore[misc]
+class Laguerre(_OnServer, polynomial.Laguerre):
     """A Laguerre series."""
 
 
-class Legendre(_OnServer, polynomial.Legendre):  # type: ignore[misc]
+class Legendre(_OnServer, polynomial.Legendre):
     """A Legendre series."""

@@ -108,7 +108,7 @@ def isin(
 
 
 def _distinct(x: Array, assume_unique: bool) -> Array:
-    return ops.reshape(x, -1) if assume_unique else unique(x)  # type: ignore[no-any-return]
+    return ops.reshape(x, -1) if assume_unique else unique(x)
 
 
 @normalized

@@ -101,7 +101,8 @@ def _bins(x: Array, bins: Any, ends: Any, weights: Any) -> Any:
     values = as_inexact(x if ends is None else x[(x >= ends[0]) & (x <= ends[1])])
     if not values.size:
         return 1
-    low, high = ends or _ends((ops.min(values), ops.max(values))) or ()
+    low, high = ends or (float(ops.min(values)), float(ops.max(values)))
+    require_range(low, high)
     width = _WIDTHS[bins](ops.reshape(values, -1), (low, high))
     width = max(width, 1) if width and x.dtype not in dtypes.INEXACT else width
     return math.ceil((high - low) / width) if width else 1

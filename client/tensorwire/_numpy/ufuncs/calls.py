@@ -93,7 +93,8 @@ def apply(
     if where is not True or order != "K":
         where, order = _settings(device, where, order)
     operands = [x if type(x) in NUMBERS else stacked(Array, x, None, device) for x in inputs]
-    asked, given = _asked(like, dtype, signature), [*map(promotable, operands)]
+    asked = _asked(like, dtype, signature)
+    given: list[Any] = [*map(promotable, operands)]
     loop: Sequence[dtypes.DType] = ()
     if any(each is not None for each in asked) or casting not in _CASTINGS[3:]:
         loop = loop_for(like, *given, *[None] * like.nout, signature=asked, casting=casting)

@@ -115,7 +115,7 @@ def _in_general(
     if name is not None and count:
         first = ops.zeros(1, dtype=dtypes.int64, device=x.device)
         total = rows._run(folds.reduceat, first, name)[0]
-        return total if start is None else f(start, total)  # type: ignore[no-any-return]
+        return total if start is None else f(start, total)
     if start is not None:
         rows = ops.concat([ops.broadcast_to(start, (1, *shape)), rows])
     if where is True:

@@ -146,7 +146,7 @@ class Link:
                 error: errors.Error = errors.UnavailableError("the server ended the stream")
             except grpc.RpcError as failed:
                 error = self._channel.error(failed)
-            except Exception as exception:
+            except Exception as exception:  # noqa: BLE001 (nobody else could tell the waiters)
                 error = _unexpected(exception)
             if self.failure is not None:
                 return
@@ -182,7 +182,7 @@ class Link:
         """Hand a reply over from gRPC's own thread, and not one thread later, from `_read`."""
         try:
             self._receive(pb.SessionResponse.FromString(message))
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001 (gRPC would only log it)
             return [exception]
         return []
 

@@ -1,3 +1,3 @@
 """NumPy's `lib.stride_tricks`."""
 
-from tensorwire.lib.stride_tricks import *
+from tensorwire.lib.stride_tricks import *  # noqa: F403

@@ -2,4 +2,4 @@
 
 from numpy.polynomial.chebyshev import *  # noqa: F403
 
-from tensorwire._numpy.polynomials.series import Chebyshev as Chebyshev  # type: ignore[assignment]
+from tensorwire._numpy.polynomials.series import Chebyshev as Chebyshev

@@ -2,4 +2,4 @@
 
 from numpy.polynomial.hermite import *  # noqa: F403
 
-from tensorwire._numpy.polynomials.series import Hermite as Hermite  # type: ignore[assignment]
+from tensorwire._numpy.polynomials.series import Hermite as Hermite

@@ -2,4 +2,4 @@
 
 from numpy.polynomial.hermite_e import *  # noqa: F403
 
-from tensorwire._numpy.polynomials.series import HermiteE as HermiteE  # type: ignore[assignment]
+from tensorwire._numpy.polynomials.series import HermiteE as HermiteE

@@ -2,4 +2,4 @@
 
 from numpy.polynomial.laguerre import *  # noqa: F403
 
-from tensorwire._numpy.polynomials.series import Laguerre as Laguerre  # type: ignore[assignment]
+from tensorwire._numpy.polynomials.series import Laguerre as Laguerre

@@ -2,4 +2,4 @@
 
 from numpy.polynomial.legendre import *  # noqa: F403
 
-from tensorwire._numpy.polynomials.series import Legendre as Legendre  # type: ignore[assignment]
+from tensorwire._numpy.polynomials.series import Legendre as Legendre

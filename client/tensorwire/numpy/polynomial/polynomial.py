@@ -2,4 +2,4 @@
 
 from numpy.polynomial.polynomial import *  # noqa: F403
 
-from tensorwire._numpy.polynomials.series import Polynomial as Polynomial  # type: ignore[assignment]
+from tensorwire._numpy.polynomials.series import Polynomial as Polynomial

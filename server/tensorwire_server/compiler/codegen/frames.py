@@ -74,7 +74,7 @@ class Frame:
             every = [made] if item.node.form.call.single else made
             for window, array in zip(item.results, every, strict=False):
                 self.array(window)[...] = array
-        except Exception as exception:
+        except Exception as exception:  # noqa: BLE001 (every failure is stored)
             raise NodeError(item.node, exception) from None
 
 
@@ -94,4 +94,4 @@ class Executable(Protocol):
 
 def addresses(frame: Frame, address: Any) -> Sequence[int]:
     """Where each slot starts, given the function that finds an array's address."""
-    return [address(x) + origin for x, origin in zip(frame.arrays, frame.origins)]
+    return [address(x) + origin for x, origin in zip(frame.arrays, frame.origins)]  # noqa: B905

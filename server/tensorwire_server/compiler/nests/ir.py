@@ -79,7 +79,7 @@ class Access(NamedTuple):
     def span(self, shape: Ints) -> tuple[int, int]:
         """The first byte that it touches, and the one after the last."""
         low = high = self.offset
-        for length, stride in zip(shape, self.strides):
+        for length, stride in zip(shape, self.strides):  # noqa: B905
             if stride > 0:
                 high += (length - 1) * stride
             else:
