@@ -14,6 +14,7 @@ import numpy as np
 
 import compilers
 import tensorwire as tw
+import tensorwire.numpy
 from compilers import JAX, NUMBA
 
 COUNTS = ("ops", "round_trips", "implicit_downloads")
@@ -159,7 +160,7 @@ class Kernel:
             return {key: getattr(stats, key) for key in COUNTS}
 
         with time_limit(self.options.timeout):
-            function = self.load(np if self.options.keep_numpy else tw)
+            function = self.load(np if self.options.keep_numpy else tensorwire.numpy)
             function = tw.jit(function) if self.options.jit else function
             first, last, best = self.measure(
                 function, tw.asarray, lambda _: tw.synchronize(), counts

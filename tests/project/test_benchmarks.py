@@ -15,8 +15,8 @@ INPUTS = "import numpy as np\ndef initialize(n):\n    return np.arange(n) / n\n"
 KERNELS = {
     "writes": "def kernel(a):\n    a[1:] += a[:-1]\n",
     "branches": "def kernel(a):\n    return a if a[1] > 0 else -a\n",
-    # Only tensorwire's namespace has `jit`.
-    "miswrites": "def kernel(a):\n    a += hasattr(np, 'jit')\n    return a * 0\n",
+    # Only NumPy has `matrix`.
+    "miswrites": "def kernel(a):\n    a += hasattr(np, 'matrix')\n    return a * 0\n",
     # It is right until Python stops running, which is after the first call.
     "goes_stale": (
         "calls = []\n"

@@ -36,9 +36,11 @@ def put_along_axis(arr: Target, indices: Operand, values: Any, axis: Integer | N
         target, index = flat_index(arr, as_indices(indices))
         target[index] = values
         return
-    counts = (ops.arange(length, device=arr.device) for length in arr.shape)
-    index = [spread(each, n, arr.ndim) for n, each in enumerate(counts)]
-    index[axis_in(arr, axis)] = indices
+    axis = axis_in(arr, axis)
+    index = [
+        indices if n == axis else spread(ops.arange(length, device=arr.device), n, arr.ndim)
+        for n, length in enumerate(arr.shape)
+    ]
     arr[tuple(index)] = values
 
 
