@@ -2,8 +2,8 @@
 
     python tools/generate.py [--check] [--protoc PYTHON]
 
-The SDK's functions and the op reference come from the op declarations, and the manual's table of
-limits from the source. The protobuf stubs are made only with --protoc, which names a Python that
+The SDK's functions and the op reference come from the op declarations, and the manual's tables of
+limits and of NumPy's names from the source. The protobuf stubs are made only with --protoc, which names a Python that
 has grpcio-tools; `make generate` passes it.
 """
 
@@ -18,6 +18,7 @@ from pathlib import Path
 from google.rpc import status_pb2
 
 import limits_table
+import names_table
 from tensorwire_api.ops import OPS
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.signature import REQUIRED
@@ -108,7 +109,8 @@ def reference() -> dict[Path, str]:
     """The op reference."""
     lines = [f"<!-- {NOTICE} -->", "", "# Op reference", ""]
     lines += [
-        "Each op is `tensorwire.NAME` in the SDK and `NAME` in `RunOp`, with the same parameters.",
+        "Each op is `NAME` in `RunOp` and `tensorwire.NAME` in the SDK. Where NumPy has that name,",
+        "the SDK's function takes [NumPy's parameters](numpy.md) too.",
         "Parameters after `*` are given by keyword. An op marked *waits* costs a round trip, and",
         "so does one whose result's shape depends on the data.",
     ]
@@ -149,7 +151,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     parser.add_argument("--protoc", metavar="PYTHON")
     arguments = parser.parse_args()
-    files = sdk() | reference() | limits_table.page()
+    files = sdk() | reference() | limits_table.page() | names_table.page()
     files |= stubs(arguments.protoc) if arguments.protoc else {}
     stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
     if arguments.check and stale:

@@ -1,1 +1,1 @@
-"""Data types, constants, and the other names that hold no array."""
+"""Questions about types and shapes."""
