@@ -137,11 +137,10 @@ def main():
     print("| call | NumPy, ms | time | memory |\n| --- | --- | --- | --- |")
     ratios = []
     for call, (our_time, their_time), (our_peak, their_peak) in rows:
-        ratios.append((our_time / max(their_time, 1e-3), our_peak / max(their_peak, MIB)))
-        if max(ratios[-1]) > TARGET or sys.argv[1:]:
-            print(
-                f"| `{call}` | {1e3 * their_time:.2g} | {ratios[-1][0]:.1f}x | {ratios[-1][1]:.1f}x |"
-            )
+        time_, memory = our_time / max(their_time, 1e-3), our_peak / max(their_peak, MIB)
+        ratios.append((time_, memory))
+        if max(time_, memory) > TARGET or sys.argv[1:]:
+            print(f"| `{call}` | {1e3 * their_time:.1f} | {time_:.1f}x | {memory:.1f}x |")
     within, (time_, memory) = sum(max(each) <= TARGET for each in ratios), np.median(ratios, 0)
     print(f"\n{within} of {len(calls)} are within {TARGET}x in both.")
     print(f"The medians are {time_:.2f}x the time and {memory:.2f}x the memory.")

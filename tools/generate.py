@@ -3,8 +3,8 @@
     python tools/generate.py [--check] [--protoc PYTHON]
 
 The SDK's functions and the op reference come from the op declarations, and the manual's tables of
-limits and of NumPy's names from the source. The protobuf stubs are made only with --protoc, which names a Python that
-has grpcio-tools; `make generate` passes it.
+limits and of NumPy's names from the source. The protobuf stubs are made only with --protoc, which
+names a Python that has grpcio-tools; `make generate` passes it.
 """
 
 import argparse

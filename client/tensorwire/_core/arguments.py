@@ -8,6 +8,8 @@ rest, which `plain` then converts.
 
 from __future__ import annotations
 
+import array
+import collections
 import enum
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +27,8 @@ from tensorwire_api.schema.signature import OpParameter
 from tensorwire_api.schema.spec import Scalar, int_class
 from tensorwire_api.wire.templates import float_to_word
 
+SEQUENCES = (list, tuple, range, collections.deque, array.array)
+"""Python's containers that may hold an operand's numbers."""
 _SCALARS: tuple[type, ...] = (bool, int, float, complex)
 _SETTINGS = (Role.SETTING, Role.TEXT, Role.DEVICE)
 _SETTING_DEPTH = 4
@@ -40,7 +44,7 @@ class UnusualError(Exception):
 
 def is_array_like(value: Any) -> bool:
     """Whether a value is uploaded when it stands where a tensor should."""
-    return isinstance(value, list | tuple | range | Handle) or hasattr(type(value), "__array__")
+    return isinstance(value, (Handle, *SEQUENCES)) or hasattr(type(value), "__array__")
 
 
 def setting_key(value: Any, depth: int = _SETTING_DEPTH) -> Any:

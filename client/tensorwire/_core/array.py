@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike as HostArrayLike
 from numpy.typing import NDArray
 
 from tensorwire._core import iteration, positions, printing, scalars, shortcuts
+from tensorwire._core.arguments import SEQUENCES
 from tensorwire._core.dispatch import call
 from tensorwire._core.downloads import admit, into
 from tensorwire._core.handle import Handle
@@ -46,7 +47,7 @@ ArrayLike: TypeAlias = "Array | HostArrayLike"
 Axes: TypeAlias = int | Sequence[int] | None
 _Operator: TypeAlias = Callable[["Array", Any], "Array"]
 
-_OPERANDS = (Handle, bool, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+_OPERANDS = (Handle, bool, int, float, complex, np.ndarray, np.generic, *SEQUENCES)
 
 
 def _has_its_own_say(other: Any) -> bool:
@@ -120,7 +121,8 @@ class Array(Handle, _Extensions):
     `numpy.ndarray`, and gives zeros, or what `buffer` holds: a view if that is an array.
     """
 
-    __slots__ = ("_held",)  # whatever a subclass or `setflags` must keep; layouts must not differ
+    # For `setflags`, `Unpickled` and `Traced`. An array can change class only if the slots agree.
+    __slots__ = ("_buffer", "_held", "_number", "_region")
     __array_priority__ = 100  # so that NumPy's operators defer to ours
     __class_getitem__: Any = classmethod(GenericAlias)  # for annotations like `ndarray[Any, Any]`
     _held: Any

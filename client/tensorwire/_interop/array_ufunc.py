@@ -45,7 +45,9 @@ def _is_foreign(value: Any) -> bool:
 def array_ufunc(self: Handle, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
     """Run a ufunc's method on the server if it can be, and otherwise on downloads."""
     if method == "__call__" and not named and isinstance(inputs[0], np.generic):
-        if ufunc in _REFLECTED:  # as NumPy calls it for `scalar * array`
+        if ufunc in _REFLECTED and is_ours(
+            inputs[0].dtype
+        ):  # as NumPy calls it for `scalar * array`
             return getattr(self, _REFLECTED[ufunc])(inputs[0])
     outs = [each for each in named.get("out", ()) if each is not None]
     data = [inputs[0], *inputs[2:]] if method == "at" else [*inputs, *outs]

@@ -6,9 +6,12 @@ from typing import Any
 
 from tensorwire._core import printing
 from tensorwire._core.array import Array
+from tensorwire._core.handle import Handle
 from tensorwire._session.recording import THREAD, refusal
 from tensorwire._session.session import Session
 from tensorwire_api.schema.spec import Tensor
+
+_OWN = ("_buffer", "_number", "_region")
 
 
 class Region:
@@ -26,7 +29,7 @@ class Region:
 class Traced(Array):
     """A value of the function that is being traced."""
 
-    __slots__ = ("_buffer", "_number", "_region")
+    __slots__ = ()
     _placed = _quick = False
 
     def __init__(self, region: Region, number: int, spec: Tensor, buffer: int = 0) -> None:
@@ -52,10 +55,14 @@ class Traced(Array):
         self._id  # noqa: B018 (which raises if it has escaped)
         return self
 
+    def _adopt(self, other: Handle) -> None:
+        for slot in ("_spec", "_named", "_base", *_OWN):
+            setattr(self, slot, getattr(other, slot))
+
     def _trade(self, other: Any) -> None:
         if self._number in (each._number for each in self._region.recorder.inputs):
             super()._trade(other)  # which refuses, since the caller's array would not change
-        for slot in ("_spec", *Traced.__slots__):
+        for slot in ("_spec", *_OWN):
             ours = getattr(self, slot)
             setattr(self, slot, getattr(other, slot))
             setattr(other, slot, ours)

@@ -14,6 +14,7 @@ import functools
 import inspect
 import itertools
 import operator
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
@@ -23,7 +24,7 @@ import numpy as np
 from tensorwire._core.array import Array
 from tensorwire._core.dispatch import device_of, first_handle, stacked
 from tensorwire._core.downloads import into, store
-from tensorwire._core.scalars import as_array
+from tensorwire._core.scalars import as_array, is_scalar
 from tensorwire._session.connect import resolve_device
 from tensorwire._session.device import Device
 from tensorwire_api import dtypes, errors
@@ -34,6 +35,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 Operand: TypeAlias = Array | Any
 """An array-like. If it is not on the server, it is uploaded beside the arguments that are."""
+Viewed: TypeAlias = Array | Any
+"""An operand of which the result is a view. As in NumPy, a scalar is copied, and stays a value."""
+Data: TypeAlias = Any
+"""Array-likes that the body converts itself."""
 Operands: TypeAlias = list[Array] | Any
 """An iterable of operands."""
 Weak: TypeAlias = Array | Any
@@ -83,6 +88,11 @@ class _Call:
 def _operand(value: Any, call: _Call) -> Array:
     x = stacked(Array, value, None, call.device())
     return x if isinstance(value, Array | np.generic) else as_array(x)
+
+
+def _viewed(value: Any, call: _Call) -> Array:
+    x = _operand(value, call)
+    return x.__copy__() if x is value and is_scalar(x) else x
 
 
 def _operands(values: Any, call: _Call) -> list[Array]:
@@ -173,6 +183,8 @@ _NONE = frozenset({type(None)})
 _ARRAY = frozenset({Array})
 _KINDS = {
     "Operand": _Kind(_operand, _ARRAY, data=True),
+    "Viewed": _Kind(_viewed, frozenset(), data=True),
+    "Data": _Kind(lambda value, call: value, _ARRAY | _NONE, data=True),
     "Operands": _Kind(_operands, frozenset(), data=True),
     "Weak": _Kind(_operand, _ARRAY | {bool, int, float, complex}, data=True),
     "Reduced": _Kind(_operand, _ARRAY, data=True),
@@ -354,7 +366,7 @@ def is_numeric(value: Any) -> bool:
         return is_ours(value.dtype) and not np.any(getattr(value, "mask", False))
     if hasattr(value, "__array__"):
         return getattr(getattr(value, "dtype", None), "kind", "f") in "biufc"
-    return isinstance(value, int | float | complex | range | memoryview | Iterator | deque)
+    return isinstance(value, int | float | complex | range | memoryview | Iterator | deque | array)
 
 
 def written_by(

@@ -70,6 +70,7 @@ np.linalg.matrix_rank(x, 1.5); np.linalg.matrix_power(square, 3); np.fft.fft(x)
 np.fft.rfft(x, 8, 0, "ortho"); np.fft.ifft2(z); np.fft.fftn(cube, axes=(0, 2)); np.fft.fftshift(x)
 """
 
+J0 = scipy.special._ufuncs.j0  # a ufunc that the server lacks
 LACKING = """
 np.array_str(x); np.concatenate([i, np.array(["a"])]); np.where(i, None, 1); scipy.special.j0(x)
 np.add(i, 1, dtype=object); np.sum(x, dtype=np.longdouble); np.frompyfunc(abs, 1, 1)(i)
@@ -94,14 +95,14 @@ def test_what_the_server_lacks_runs_on_one_counted_download(session, expression)
 @pytest.mark.parametrize(
     "expression",
     lines("""
-    scipy.special.j0(x, out=x); scipy.special.j0.at(x, [0]); np.sum(x[None], 0, np.longdouble, x)
+    j0(x, out=x); j0.at(x, [0]); np.sum(x[None], 0, np.longdouble, x)
     np.copyto(x, np.ones(2, object), "unsafe"); np.add(x, np.ones(2, object), out=x)
     """),
 )
 def test_what_the_server_lacks_is_refused_if_its_write_would_be_lost(session, expression):
     x = tw.ones(2)
     with pytest.raises(errors.SignatureError, match="its write would be lost"):
-        eval(expression, {"np": np, "scipy": scipy, "x": x})
+        eval(expression, {"np": np, "j0": J0, "x": x})
     assert session.stats().bytes_downloaded == 0
 
 

@@ -1,5 +1,7 @@
 """What a program meets once its import is changed, beyond the samples of each function."""
 
+import array
+import collections
 import gc
 import os
 import pickle
@@ -111,13 +113,18 @@ def test_a_call_keeps_none_of_its_arguments_for_the_collector(session, call):
     [
         "x[x != None]",
         "x == None",
+        "x == collections.deque([1, 3])",
+        "x * array.array('d', [1, 3])",
         "np.array([True]) ** 2",
         "np.frombuffer(bytes(x), 'uint8')",
         "np.array(len(bytes(x[1])))",
     ],
 )
 def test_an_operator_gives_numpys_answer_in_an_odd_case(session, expression):
-    ours, theirs = (eval(expression, {"np": m, "x": m.array([1, 2], "int32")}) for m in (tnp, np))
+    names = {"array": array, "collections": collections}
+    ours, theirs = (
+        eval(expression, names | {"np": m, "x": m.array([1, 2], "i4")}) for m in (tnp, np)
+    )
     np.testing.assert_array_equal(ours.numpy(), theirs, strict=True)
 
 
@@ -162,6 +169,7 @@ def test_matplotlib_reads_an_array_whole(session):
 def test_pandas_and_our_arrays_take_each_other(session):
     assert pd.Series([10, 20]).isin(tw.asarray([10])).tolist() == [True, False]
     assert float(tw.mean(pd.Series([1.0, None, 3]))) == 2
+    assert int(tnp.argmax(pd.Series([1.0, None, 3]))) == 2
     assert pd.DataFrame({"a": tnp.arange(2)}).dtypes.tolist() == [np.int64]
 
 
@@ -172,6 +180,24 @@ def test_an_array_moves_to_a_later_session_as_the_error_says(server, session):
         with pytest.raises(errors.DeviceMismatchError, match=r"asarray\(array, device=other"):
             old + new
         assert (tw.asarray(old, device=new.device) + new).tolist() == [2] * 4
+
+
+def test_flat_keeps_what_it_did_as_an_array(session):
+    flat = tw.arange(4).reshape(2, 2).T.flat
+    assert [*flat] == [*flat] == flat.tolist() == [0, 2, 1, 3]
+    assert (flat[:, None].shape, int(flat.argmax()), int(flat @ flat)) == ((4, 1), 3, 14)
+
+
+def test_an_array_over_a_buffer_stays_inside_it(session):
+    for layout in {"offset": -16}, {"strides": (32,)}:
+        with pytest.raises(errors.InvalidValueError):
+            tnp.ndarray(2, float, tw.ones(8)[:2], **layout)
+
+
+def test_numpys_own_functions_still_download_for_dates_and_text(session):
+    i = tw.asarray([1, 0])
+    assert np.choose(i, ["a", "b"]).tolist() == ["b", "a"]
+    assert str((np.datetime64("2020-01-01") + i)[0]) == "2020-01-02"
 
 
 def test_two_look_ups_of_a_name_share_memory(session):
@@ -209,6 +235,7 @@ def test_writing_part_of_the_bytes_leaves_an_uninitialized_array_unreadable(sess
     np.maximum.accumulate(x); np.interp(x, np.arange(4), x[0]); np.pad(x, 2, 'mean')
     np.delete(x, [0, 2], 1); np.insert(x, [1, 1], 0, 0); x[np.triu_indices(3)]; x.view('int64')
     np.gradient(x)[1]; np.linspace(x.min(), x.max(), 3); np.select([x > 3], [x])
+    (t := np.ndarray((3, 4)), t.fill(2), t * x)[2]; (t := x + 1, setattr(t, 'shape', 12))[0]
     x.mean(where=x > 1)
     np.stack(np.unravel_index(x.argmax(), x.shape)); np.partition(x, 1)[:, 1]; np.kron(x, x)
     np.lib.stride_tricks.as_strided(x + 1, (3, 3), (24, 16)) * 2; np.histogram2d(x[0], x[1], 2)[0]

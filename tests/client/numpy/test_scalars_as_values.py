@@ -127,3 +127,15 @@ def test_a_traced_function_treats_scalars_and_arrays_as_plain_code_does():
         scalar, array, rows = tw.ones(2).sum(), tw.asarray(2.0), tw.eye(2)
         assert (float(function(scalar, rows)), float(scalar), float(rows[0, 1])) == (3, 2, 2)
         assert (float(function(array, rows)), float(array), float(rows[0, 1])) == (3, 3, 3)
+
+
+@pytest.mark.parametrize(
+    "call",
+    "asarray(s) atleast_1d(s) atleast_2d(s) ravel(s) expand_dims(s,0) broadcast_to(s,2)".split(),  # noqa: SIM905
+)
+def test_a_function_that_makes_an_array_of_one_copies_it(call):
+    total = earlier = tw.ones(2).sum()
+    made = eval(f"np.{call}", {"np": tnp, "s": total})
+    total += 1
+    earlier[...] = 7
+    assert (float(total), float(made.max())) == (3, 2)

@@ -122,3 +122,4 @@ samples(
 samples("emath.logn emath.power", "abs(x), x", "x, 2", "i + 1, [-1, 2, 3, 4]", "n, 0.5")
 samples("hanning hamming blackman bartlett", "0", "1", "2", "7", "8", "-1", "i[0]")
 samples("kaiser", "0, 1", "1, 5", "8, 14", "7, one")
+samples("nan_to_num", "h = host.array([host.nan]); {f}(h, False); h.tolist()", downloads=True)

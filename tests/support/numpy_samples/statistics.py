@@ -154,3 +154,6 @@ samples(
     "gaps.T",
     "x.T, 2, [None, (0, 1), None], weights=up",
 )
+samples("median nanmedian", "z", "z, 0, keepdims=True", "z + gaps, 1")
+samples("histogram", "tuple({f}(x, 3, weights=z))", "tuple({f}(x, 3, density=True, weights=z))")
+samples("nanmax nanmin nanargmax nanargmin ptp", "z", "z, 0")

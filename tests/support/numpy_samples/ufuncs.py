@@ -123,3 +123,5 @@ samples("cumulative_sum cumulative_prod", "VECTOR", "x", "n, axis=1, include_ini
 # NumPy's own functions tell us neither of `out=...` nor of arrays that are inside lists.
 samples("add fmod", "one, 3, out=...", forms=("drop-in",))
 samples("sum", "[x, y], 0", "[x[0, 0], 1]", forms=("drop-in",))
+samples("power", "2, n, out=u.astype(int), where=n >= 0")
+samples("add equal", "import collections; {f}(i, collections.deque([2, 0, 1, 1]))")

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorwire._core import conversion
 from tensorwire._core.array import Array
-from tensorwire._core.scalars import as_array
+from tensorwire._core.scalars import as_array, is_scalar
 from tensorwire._numpy.normalize import DType, Integer, Operand, Order, Place, normalized
 from tensorwire._numpy.operands import as_vector, holds, laid_out, transposed
 from tensorwire._ops import main as ops
@@ -33,6 +33,8 @@ def _array(value: Any, dtype: Any, order: Any, copy: Any, device: Any) -> Array:
     if copy is not None and not isinstance(copy, int | np.bool_):
         raise errors.InvalidValueError("copy must be True, False or None")
     copy = None if copy is None else bool(copy)
+    if copy is None and isinstance(value, Array) and is_scalar(value):
+        copy = True  # the result is an array, and the scalar stays a value
     # A cast, an upload and a change of layout each copy, and one copy is enough.
     x = conversion.asarray(value, dtype, device=device, copy=False if copy is False else None)
     if (order == "C" and not x._spec.contiguous) or (order == "F" and not x.flags.f_contiguous):
@@ -79,7 +81,7 @@ def asarray(
     """An array with the values that `a` has now, uploading them if they are not on the server.
 
     An array that already has this dtype, order and device is returned as it is, unless `copy` is
-    true. One of another session is moved through this process.
+    true or it is a scalar. One of another session is moved through this process.
     """
     return _array(a, dtype, order, copy, device)
 

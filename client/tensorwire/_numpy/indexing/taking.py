@@ -8,7 +8,7 @@ from tensorwire._core.array import Array
 from tensorwire._core.checks import require_choice
 from tensorwire._core.conversion import together
 from tensorwire._core.scalars import as_array
-from tensorwire._numpy.normalize import Integer, Operand, Operands, Out, Weak, normalized
+from tensorwire._numpy.normalize import Data, Integer, Operand, Operands, Out, Weak, normalized
 from tensorwire._numpy.operands import (
     NUMBERS,
     along,
@@ -74,11 +74,11 @@ def nonzero(a: Operand) -> tuple[Array, ...]:
 
 
 @normalized
-def where(condition: Weak, x: Weak | None = None, y: Weak | None = None, /) -> Any:
+def where(condition: Weak, x: Weak = ..., y: Weak = ..., /) -> Any:
     """`x` where `condition` is true, and `y` elsewhere. With neither, this is `nonzero`."""
-    if x is None and y is None:
+    if x is ... and y is ...:
         return nonzero(condition)
-    if x is None or y is None:
+    if x is ... or y is ...:
         raise errors.InvalidValueError("needs both of x and y, or neither")
     return as_array(ops.where(condition, x, y))
 
@@ -106,7 +106,7 @@ def _weak(values: Any, beside: Array) -> list[Any]:
 
 
 @normalized
-def choose(a: Operand, choices: Any, out: Out = None, mode: str = "raise") -> Array:
+def choose(a: Operand, choices: Data, out: Out = None, mode: str = "raise") -> Array:
     """At each position, the element of the choice that `a` numbers there.
 
     With mode "raise", this waits to check the numbers.
@@ -121,7 +121,7 @@ def choose(a: Operand, choices: Any, out: Out = None, mode: str = "raise") -> Ar
 
 
 @normalized
-def select(condlist: Operands, choicelist: Any, default: Weak = 0) -> Array:
+def select(condlist: Operands, choicelist: Data, default: Weak = 0) -> Array:
     """At each position, the choice of the first condition that is true there, or else `default`."""
     if not condlist or len(condlist) != len(choicelist):
         raise errors.InvalidValueError("needs one or more conditions, and as many choices")

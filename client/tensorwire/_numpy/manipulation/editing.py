@@ -11,7 +11,7 @@ from tensorwire._core.array import Array
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import first_handle, to_host
 from tensorwire._core.reads import read
-from tensorwire._numpy.normalize import Axes, Integer, Operand, normalized
+from tensorwire._numpy.normalize import Axes, Data, Integer, Operand, normalized
 from tensorwire._numpy.operands import as_indices, at, axes_in, axis_in
 from tensorwire._ops import main as ops
 from tensorwire_api import dtypes, errors
@@ -73,7 +73,7 @@ def delete(arr: Operand, obj: Any, axis: Integer | None = None) -> Array:
 
 
 @normalized
-def insert(arr: Operand, obj: Any, values: Any, axis: Integer | None = None) -> Array:
+def insert(arr: Operand, obj: Any, values: Data, axis: Integer | None = None) -> Array:
     """A copy with `values` before the positions `obj` along `axis`, or of the flattened array."""
     x, axis = _along(arr, axis)
     length, places = x.shape[axis], _places(obj, x, axis)

@@ -11,7 +11,16 @@ from tensorwire._core.checks import require_cast
 from tensorwire._core.conversion import together
 from tensorwire._numpy.host import downloaded
 from tensorwire._numpy.manipulation.shapes import as_cube
-from tensorwire._numpy.normalize import DType, Integer, Operand, Operands, Out, called, normalized
+from tensorwire._numpy.normalize import (
+    Data,
+    DType,
+    Integer,
+    Operand,
+    Operands,
+    Out,
+    called,
+    normalized,
+)
 from tensorwire._numpy.operands import as_matrix, as_vector, at, axis_in, cast, common_dtype
 from tensorwire._ops import main as ops
 from tensorwire_api import dtypes, errors, limits
@@ -138,7 +147,7 @@ def _joined(nest: Any, axis: int, blocks: Iterator[Array]) -> Array:
 
 
 @normalized
-def block(arrays: Any) -> Array:
+def block(arrays: Data) -> Array:
     """Join nested lists of arrays: the innermost along the last axis, and so on outwards."""
     leaves, depths = zip(*_leaves(arrays), strict=True)
     if len({*depths}) > 1:

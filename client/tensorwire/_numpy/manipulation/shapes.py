@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorwire._core.array import Array
-from tensorwire._numpy.normalize import Axes, Integer, Operand, Order, Shape, normalized
+from tensorwire._numpy.normalize import Axes, Integer, Operand, Order, Shape, Viewed, normalized
 from tensorwire._numpy.operands import as_matrix, as_vector, axis_in, is_fortran, reduced_axes
 from tensorwire._ops import main as ops
 from tensorwire_api import errors
@@ -51,7 +51,7 @@ def in_order(x: Array, order: str | None) -> Array:
 
 
 @normalized
-def ravel(a: Operand, order: Order = "C") -> Array:
+def ravel(a: Viewed, order: Order = "C") -> Array:
     """The elements along one axis: a view if they are contiguous, and otherwise a copy."""
     x = in_order(a, order)
     return ops.reshape(x, x.size, copy=None if x._spec.contiguous else True)
@@ -102,7 +102,7 @@ def squeeze(a: Operand, axis: Axes = None) -> Array:
 
 
 @normalized
-def expand_dims(a: Operand, axis: Axes = (0,)) -> Array:
+def expand_dims(a: Viewed, axis: Axes = (0,)) -> Array:
     """A view with a new axis of length 1 at each position in `axis`."""
     return a._run(manipulation.expand_dims, axis)
 
@@ -117,25 +117,25 @@ def _one_or_all(arrays: tuple[Array, ...]) -> Any:
 
 
 @normalized
-def atleast_1d(*arys: Operand) -> Any:
+def atleast_1d(*arys: Viewed) -> Any:
     """The array, or a tuple of the arrays, with one axis if it had none."""
     return _one_or_all((*map(as_vector, arys),))
 
 
 @normalized
-def atleast_2d(*arys: Operand) -> Any:
+def atleast_2d(*arys: Viewed) -> Any:
     """The array, or a tuple of the arrays, with leading axes added to make at least two."""
     return _one_or_all((*map(as_matrix, arys),))
 
 
 @normalized
-def atleast_3d(*arys: Operand) -> Any:
+def atleast_3d(*arys: Viewed) -> Any:
     """The array, or a tuple of the arrays, as from `atleast_2d` and with a last axis if needed."""
     return _one_or_all((*map(as_cube, arys),))
 
 
 @normalized
-def broadcast_to(array: Operand, shape: Shape, subok: bool = False) -> Array:
+def broadcast_to(array: Viewed, shape: Shape, subok: bool = False) -> Array:
     """A read-only view that repeats `array` to fill `shape`."""
     return ops.broadcast_to(array, shape)
 
@@ -147,7 +147,7 @@ def broadcast_shapes(*args: Shape) -> tuple[int, ...]:
 
 
 @normalized
-def broadcast_arrays(*args: Operand, subok: bool = False) -> tuple[Array, ...]:
+def broadcast_arrays(*args: Viewed, subok: bool = False) -> tuple[Array, ...]:
     """The arrays in their common shape. Each that lacks it becomes a read-only view."""
     shape = broadcast(*(x.shape for x in args))
     return tuple(x if x.shape == shape else ops.broadcast_to(x, shape) for x in args)

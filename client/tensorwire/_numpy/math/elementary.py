@@ -10,9 +10,10 @@ import numpy as np
 from tensorwire._core.array import Array
 from tensorwire._core.conversion import asarray
 from tensorwire._core.dispatch import call
+from tensorwire._core.downloads import store
 from tensorwire._core.scalars import as_array, is_scalar
 from tensorwire._numpy.host import downloaded
-from tensorwire._numpy.normalize import Integer, Operand, Out, Weak, normalized
+from tensorwire._numpy.normalize import Data, Integer, Operand, Out, Weak, normalized
 from tensorwire._numpy.operands import as_inexact, at, axis_in, common_dtype
 from tensorwire._numpy.ufuncs import table
 from tensorwire._ops import main as ops
@@ -103,12 +104,13 @@ def real_if_close(a: Operand, tol: float = 100) -> Array:
 
 @normalized
 def nan_to_num(
-    x: Operand, copy: bool | None = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+    x: Data, copy: bool | None = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Array:
     """`x` with numbers for NaN and the infinities: by default 0 and the ends of the dtype.
 
-    Unless `copy` is true, an array on the server is changed in place and returned.
+    Unless `copy` is true, an array is changed in place and returned.
     """
+    target, x = x, asarray(x)
     given = {"nan": nan, "posinf": posinf, "neginf": neginf}
     numbers = {n: v for n, v in given.items() if isinstance(v, int | float | np.number | None)}
     cleaned: Array = call(Array, missing.nan_to_num, (x,), numbers)
@@ -124,8 +126,7 @@ def nan_to_num(
             part(cleaned)[...] = ops.where(found, value, part(cleaned))
     if copy or not x.ndim:
         return cleaned
-    x[...] = cleaned
-    return x
+    return store(target, cleaned) if isinstance(target, Array | np.ndarray) else cleaned
 
 
 @normalized

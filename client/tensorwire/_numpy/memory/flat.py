@@ -86,6 +86,8 @@ class flatiter(Array):
         return unraveled(self.index, self._array.shape)  # type: ignore[arg-type, return-value]
 
     def __iter__(self) -> flatiter:
+        if self.index == self.size:  # like an array, it can be gone through again
+            self._elements, self.index = None, 0
         return self
 
     def __next__(self) -> Array:
@@ -124,6 +126,8 @@ class flatiter(Array):
     def __getitem__(self, index: Any) -> Array:
         if isinstance(index, slice) and self._array._spec.contiguous:
             return ops.copy(ops.reshape(self._array, -1)[index])
+        if index is None or (isinstance(index, tuple) and len(index) > 1):  # as for any vector
+            return ops.copy(self._place(None)[index])
         if isinstance(found := self._located(index), tuple):
             return self._array[found]
         source, index = flat_index(self._array, found)

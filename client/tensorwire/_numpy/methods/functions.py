@@ -93,5 +93,9 @@ class FunctionMethods:
     def __round__(self: Any, ndigits: int | None = None) -> Any:
         return round(self._element("int")) if ndigits is None else elementary.round(self, ndigits)
 
+    def is_integer(self: Any) -> bool:
+        """Whether a scalar is a whole number. This waits."""
+        return float(self).is_integer()
+
     def __trunc__(self: Any) -> int:
         return int(self)

@@ -17,13 +17,13 @@ from tensorwire._core.scalars import is_scalar, is_shared, like
 from tensorwire._numpy.creation import basic, conversion
 from tensorwire._numpy.memory.flags import Flags, set_writeable
 from tensorwire._numpy.memory.flat import flatiter
-from tensorwire._numpy.memory.stride_tricks import as_strided
 from tensorwire._numpy.normalize import Shape, called
 from tensorwire._numpy.operands import as_scalar, holds, laid_out
 from tensorwire._ops import main as ops
 from tensorwire._session.extension import extends
 from tensorwire_api import dtypes, errors
 from tensorwire_api.ops import creation, layouts
+from tensorwire_api.schema.checks import require_at_least
 
 
 @called("resize", "`Array.resize`.")
@@ -54,12 +54,15 @@ class StorageMethods:
         if buffer is None and strides is None:
             made = basic.empty(shape, dtype, order)
         elif isinstance(buffer, Array):
+            require_at_least(0, offset=offset)
             elements = buffer.reshape(-1, copy=False).view(dtypes.uint8)[offset:]
             size = dtypes.as_dtype(dtype).itemsize
             elements = elements[: len(elements) // size * size].view(dtypes.as_dtype(dtype))
-            made = as_strided(elements, shape, strides or basic.empty(shape, dtype, order).strides)
+            strides = strides or basic.empty(shape, dtype, order).strides
+            made = elements._run(layouts.as_strided, shape, strides)
         else:
             made = asarray(np.ndarray(shape, dtype, buffer, offset, strides, order))
+        object.__setattr__(self, "__class__", type(made))  # another, while a function is traced
         self._adopt(made)
 
     @property

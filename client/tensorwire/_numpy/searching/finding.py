@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tensorwire._core.array import Array
-from tensorwire._numpy.normalize import Axes, Integer, Operand, Out, called, normalized
+from tensorwire._numpy.normalize import Axes, Integer, Operand, Out, Reduced, called, normalized
 from tensorwire._numpy.operands import as_vector, holds, reduced_axes
 from tensorwire._ops import main as ops
 from tensorwire_api import dtypes, errors
@@ -25,7 +25,7 @@ __all__ = [
 def _position(op: Callable[..., Array], what: str) -> Callable[..., Array]:
     @called(op.__name__, f"The index of the first {what} along `axis`, or in the flattened array.")
     def function(
-        a: Operand, axis: Integer | None = None, out: Out = None, *, keepdims: bool = False
+        a: Reduced, axis: Integer | None = None, out: Out = None, *, keepdims: bool = False
     ) -> Array:
         return op(a, axis=reduced_axes(a, axis), keepdims=bool(keepdims))
 

@@ -123,6 +123,14 @@ def histogram(
     """
     ends = _ends(range)
     bins = _bins(a, bins, ends, weights)
+    if weights is not None and weights.dtype in dtypes.COMPLEX:
+        (real, edges), (imag, _) = (
+            histogram(a, bins, ends, None, w) for w in (weights.real, weights.imag)
+        )
+        sums = real + 1j * imag
+        return ops.HistogramResult(
+            sums / ops.diff(edges) / ops.sum(sums) if density else sums, edges
+        )
     return ops.histogram(
         a, int(bins) if isinstance(bins, np.integer) else bins, ends, bool(density), weights
     )

@@ -25,6 +25,24 @@ def ptp(a: Operand, axis: Axes = None, out: Out = None, keepdims: bool = False) 
     return ops.max(a, **settings) - ops.min(a, **settings)
 
 
+def _as_rows(x: Array, axes: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+    """A matrix with a row for each element of a reduction's result, which has that shape."""
+    return ops.reshape(ops.moveaxis(x, axes, range(-len(axes), 0)), (math.prod(shape), -1))
+
+
+def _complex_median(x: Array, axis: Any, keepdims: bool, skips_nan: bool) -> Array:
+    """The op takes only real numbers, but `sort` orders these too, with NaN last."""
+    axes = axes_in(x, axis)
+    shape = reduced_shape(x._spec, axes, keepdims, identity=False)
+    rows = ops.sort(_as_rows(x, axes, shape))
+    count = ops.count_nonzero(rows == rows, 1, keepdims=True)
+    middle = (
+        ops.take_along_axis(rows, (count - 1) // 2) + ops.take_along_axis(rows, count // 2)
+    ) / 2
+    found = middle if skips_nan else ops.where(count < rows.shape[1], rows[:, -1:], middle)
+    return as_scalar(ops.reshape(found, shape))
+
+
 def _median(op: Callable[..., Array]) -> Callable[..., Array]:
     @called(op.__name__, op.__doc__ or "")
     def function(
@@ -34,6 +52,8 @@ def _median(op: Callable[..., Array]) -> Callable[..., Array]:
         overwrite_input: bool = False,
         keepdims: bool = False,
     ) -> Array:
+        if a.dtype in dtypes.COMPLEX:
+            return for_out(_complex_median(a, axis, bool(keepdims), op is ops.nanmedian), out)
         return for_out(op(a, axis, keepdims=bool(keepdims)), out)
 
     return function
@@ -48,10 +68,7 @@ def _weighted(
         raise errors.InvalidValueError("q is out of range, or a weight is negative")
     axes = axes_in(x, axis)
     shape = reduced_shape(x._spec, axes, keepdims, identity=False)
-    x, weights = (
-        ops.reshape(ops.moveaxis(each, axes, range(-len(axes), 0)), (math.prod(shape), -1))
-        for each in (x, weights)
-    )
+    x, weights = _as_rows(x, axes, shape), _as_rows(weights, axes, shape)
     order = ops.argsort(x)
     x, weights = ops.take_along_axis(x, order), ops.take_along_axis(weights, order)
     shares = ops.cumulative_sum(ops.where(x != x, 0, weights) if skips_nan else weights, axis=1)

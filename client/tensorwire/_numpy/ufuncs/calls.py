@@ -107,6 +107,8 @@ def apply(
     if isinstance(compute, Elementwise) and outs[0] is not None and where is True:
         if casting == "same_kind":
             return call(Array, compute, operands, {"out": outs[0]})
+    if like is np.power and where is not True and isinstance(operands[1], Array):
+        operands[1] = ops.where(where, operands[1], False)  # a negative one could be an error
     run = functools.partial(_queued, compute) if isinstance(compute, Op) else compute
     found = _over_core_axes(like, run, operands, **core) if core else run(*operands)
     results = []

@@ -73,7 +73,7 @@ def _in_dtype(x: Array, dtype: Any, out: Any) -> Any:
 def _running(name: str, what: str, op: Callable[..., Array]) -> Callable[..., Array]:
     @called(name, f"The running {what} along `axis`, by default of the flattened `a`.")
     def function(
-        a: Operand, axis: Integer | None = None, dtype: DType | None = None, out: Out = None
+        a: Reduced, axis: Integer | None = None, dtype: DType | None = None, out: Out = None
     ) -> Array:
         x, axis = along(a, axis)
         return for_out(op(x, axis=axis, dtype=_in_dtype(x, dtype, out)), out)
