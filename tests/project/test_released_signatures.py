@@ -70,5 +70,6 @@ def test_a_changed_method_and_a_removed_function_are_both_seen(monkeypatch):
     monkeypatch.delattr(tw.linalg, "det")
     assert {each.partition("(")[0] for each in signatures.broken(surface.recorded())} == {
         "tensorwire.linalg.det",
+        "tensorwire.numpy.random.Generator.poisson",
         "tensorwire.random.Generator.poisson",
     }

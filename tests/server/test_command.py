@@ -10,6 +10,7 @@ from tensorwire_api.wire.addresses import parse_address
 from tensorwire_server.cli import serve
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["127.0.0.1", "localhost", "unix"])
 def test_a_second_server_on_one_address_exits_and_names_it(start_server, tmp_path_factory, kind):
     socket = tmp_path_factory.mktemp("s") / "a b%"

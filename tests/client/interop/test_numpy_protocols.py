@@ -70,9 +70,9 @@ np.linalg.matrix_rank(x, 1.5); np.linalg.matrix_power(square, 3); np.fft.fft(x)
 np.fft.rfft(x, 8, 0, "ortho"); np.fft.ifft2(z); np.fft.fftn(cube, axes=(0, 2)); np.fft.fftshift(x)
 """
 
-J0 = scipy.special._ufuncs.j0  # a ufunc that the server lacks
+SPENCE = scipy.special._ufuncs.spence  # a ufunc that the server lacks
 LACKING = """
-np.array_str(x); np.concatenate([i, np.array(["a"])]); np.where(i, None, 1); scipy.special.j0(x)
+np.array_str(x); np.concatenate([i, np.array(["a"])]); np.where(i, None, 1); scipy.special.spence(y)
 np.add(i, 1, dtype=object); np.sum(x, dtype=np.longdouble); np.frompyfunc(abs, 1, 1)(i)
 np.min_scalar_type(one)
 """
@@ -88,21 +88,22 @@ def test_what_the_server_lacks_runs_on_one_counted_download(session, expression)
     host = inputs()
     names = {"np": np, "scipy": scipy, "host": type("Host", (), host)}
     ours = {name: tw.asarray(value) for name, value in host.items()}
-    np.testing.assert_equal(eval(expression, ours | names), eval(expression, host | names))
+    found = eval(expression, ours | names)
     assert session.stats().implicit_downloads == 1
+    np.testing.assert_equal(found, eval(expression, host | names))
 
 
 @pytest.mark.parametrize(
     "expression",
     lines("""
-    j0(x, out=x); j0.at(x, [0]); np.sum(x[None], 0, np.longdouble, x)
+    spence(x, out=x); spence.at(x, [0]); np.sum(x[None], 0, np.longdouble, x)
     np.copyto(x, np.ones(2, object), "unsafe"); np.add(x, np.ones(2, object), out=x)
     """),
 )
 def test_what_the_server_lacks_is_refused_if_its_write_would_be_lost(session, expression):
     x = tw.ones(2)
     with pytest.raises(errors.SignatureError, match="its write would be lost"):
-        eval(expression, {"np": np, "j0": J0, "x": x})
+        eval(expression, {"np": np, "spence": SPENCE, "x": x})
     assert session.stats().bytes_downloaded == 0
 
 
@@ -169,7 +170,7 @@ IMPLICIT = [
     np.array,
     np.from_dlpack,
     np.array_str,
-    scipy.special.j0,
+    SPENCE,
     np.ones(1).__iadd__,
 ]
 

@@ -91,7 +91,7 @@ def test_a_type_checker_sees_the_names_and_misses_a_typo(tmp_path):
         "np.cbrt(x)",
         "np.pad(x, 1, 'mean')",
         "np.array_str(x)",
-        "scipy.special.j0(x)",
+        "scipy.special.spence(x)",
         "np.add(x, 1, dtype=object)",
         "x.T.flat[3], x.flags, x[1:].base",
         "x.setflags(write=False), x.resize(1, 4)",

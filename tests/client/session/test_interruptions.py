@@ -272,6 +272,7 @@ def test_deleting_a_tensor_under_a_running_op_gives_the_right_result(slow_server
     assert (set(server.values("b")), server.memory_used()) == ({0}, 800_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "finishes"), [(2, True), (60, False)])
 def test_sigterm_lets_running_work_finish_for_a_stated_time(start_server, seconds, finishes):
     brief = "import tensorwire_server.app as app; app.DRAIN_SECONDS = 4"

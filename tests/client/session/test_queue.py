@@ -25,6 +25,7 @@ def cramp(patch, rng):
         patch.setattr(_queue, name, rng.choice([1, 4, 9, 30, 200]))
 
 
+@pytest.mark.slow
 def test_random_programs_give_the_same_results_in_any_batches_and_any_table(server):
     def run(seed):
         with tw.connect(server.address) as session:

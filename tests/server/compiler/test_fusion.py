@@ -27,9 +27,8 @@ def full_size():
     server.stop()
 
 
-@pytest.mark.parametrize(
-    "first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (50, 100, 150))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [0, 50, 100, 150])
 def test_random_programs_give_the_same_bits_and_errors_in_no_more_memory(pair, first):
     longest = 0
     for seed in range(first, first + 50):

@@ -57,6 +57,7 @@ def sweep(server, over, count):
         }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "over", "count"),
     [

@@ -26,6 +26,7 @@ def test_a_long_product_with_a_small_result_is_right(session, first, second):
     np.testing.assert_allclose(np.asarray(tw.asarray(a)[::-1] @ tw.asarray(b)), a[::-1] @ b)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
 @pytest.mark.parametrize(
     ("name", "shape"), [("slogdet", (2, 330, 330)), ("svdvals", (90, 9000)), ("qr", (9000, 90))]
@@ -107,8 +108,8 @@ def test_einsum_of_one_operand_with_nothing_to_sum_is_a_view(session):
     diagonal = tw.einsum("ii->i", x)
     tw.einsum("ij->ji", x)[1] = 5
     assert np.asarray(diagonal).tolist() == [0, 5]
-    with pytest.raises(errors.InvalidValueError, match="read-only"):
-        diagonal[0] = 1
+    diagonal[0] = 1
+    assert x.tolist() == [[1, 5], [0, 5]]
 
 
 def test_special_functions_keep_float32_with_a_python_scalar_and_can_write_in_place(session):

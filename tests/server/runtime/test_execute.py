@@ -126,8 +126,9 @@ class RandomLayers(RandomLoop, RandomModel):
         self.negative -= 1
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("first", [0, pytest.param(12, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("first", [0, 12])
 @pytest.mark.parametrize("kind", [RandomModel, RandomLayers])
 def test_random_models_give_the_same_bits_and_errors_in_no_more_memory(pair, kind, first):
     seeds = range(first, 12 + 8 * first)
@@ -159,8 +160,9 @@ def take_turns(server, seed):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("first", [0, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("first", [0, 3])
 def test_sessions_that_take_turns_on_named_tensors_get_the_same_bits_and_errors(pair, first):
     pair[0].news()
     for seed in range(first, 3 + 8 * first):

@@ -34,6 +34,7 @@ GOALS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("generate", PERCENT)
 def test_every_input_ends_in_success_or_a_typed_error(generate):
     if generate is shared.shared_transfers and sys.platform != "linux":

@@ -31,7 +31,8 @@ def test_random_loops_give_the_same_bits_and_errors_in_no_more_memory(pair, firs
     assert compare_random_loops(pair, seeds)[0] > 200 * len(seeds)
 
 
-@pytest.mark.parametrize("first", [0, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [0, 40])
 def test_loops_with_changing_bounds_give_the_same_bits_and_errors_in_no_more_memory(pair, first):
     seeds = range(first, 40 + 8 * first)
     assert compare_random_loops(pair, seeds, RandomBounds)[0] > 100 * len(seeds)
@@ -56,6 +57,7 @@ def test_scalar_code_is_replayed_with_one_plan_for_each_form(pair):
     assert templates < 10
 
 
+@pytest.mark.slow
 @pytest.mark.cuda
 def test_random_loops_give_the_same_bits_in_fewer_launches_on_a_gpu(pytestconfig):
     pytest.importorskip("cupy")
@@ -105,6 +107,7 @@ class RandomStencil(RandomLoop):
                 super().step()
 
 
+@pytest.mark.slow
 def test_random_stencils_give_the_same_bits_when_their_windows_are_flattened(pair):
     seeds = range(20)
     pair[0].news()
