@@ -153,6 +153,13 @@ def _axes(value: Any, call: _Call) -> int | tuple[int, ...]:
 
 
 def _shape(value: Any, call: _Call) -> tuple[int, ...]:
+    lengths = (value,) if type(value) is int else value
+    if (
+        type(lengths) is tuple
+        and len(lengths) < 5
+        and all(type(n) is int and n >= 0 for n in lengths)
+    ):
+        return lengths  # the usual case, for which the rest would double the cost of `zeros`
     return as_shape(_axes(value, call))
 
 
