@@ -52,7 +52,7 @@ def test_the_server_extra_runs_the_readmes_first_example(install, wheel, source)
     url = wheel.as_uri() if source == "wheel" else checkout
     done = install(f"tensorwire[server] @ {url}")("python", "-c", first_example())
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.startswith("1024.0\n")
+    assert done.stdout == "0.993\n"
 
 
 def test_the_bare_install_is_a_typed_thin_client(install, wheel, server):

@@ -268,7 +268,8 @@ class _Writer:
         """Indices from the data, which are in range whatever that is."""
         dtype = self.pick(["int64", "int64", "int16", "uint8", "int32"])
         source = f"xp.astype({self.shaped(shape, whole=True)}, '{dtype}')"
-        return f"({source} % {length} - {self.pick([0, length]) * (dtype != 'uint8')})"
+        index = f"({source} % {length} - {self.pick([0, length]) * (dtype != 'uint8')})"
+        return index if shape else f"{index}[...]"  # as a scalar, it would select a view
 
     def axis(self, x):
         return self.rng.randrange(-x.ndim, x.ndim)

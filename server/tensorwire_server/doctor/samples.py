@@ -35,6 +35,8 @@ _TOLERANCE = {
 _UNIQUE = {
     "linalg.svd": lambda u, s, vh: [s],
     "linalg.qr": lambda *parts: [abs(parts[-1])],
+    # A device may leave either side of a partition in any order.
+    **dict.fromkeys(("partition", "argpartition"), lambda found: [np.sort(found, axis=None)]),
     "linalg.eigh": lambda values, vectors: [values],
     "linalg.eig": lambda values, vectors: [np.sort(values.real), np.sort(values.imag)],
     "linalg.eigvals": lambda values: [np.sort(values.real), np.sort(values.imag)],

@@ -17,6 +17,8 @@ pytestmark = pytest.mark.slow
 #: The ops with a sample whose result has a shape that depends on the data.
 UNSIZED = {"getitem", "nonzero", "repeat", "bincount", "histogram", "linalg.lstsq"}
 UNSIZED |= {name for name in OPS if name.startswith("unique_")}
+#: These need to know where a view lies in its storage, which compiled code does not.
+OP_BY_OP = {"distance", "view"}
 
 
 @pytest.fixture(scope="module")
@@ -69,4 +71,7 @@ def test_an_op_gives_what_it_gives_alone_unless_its_shape_depends_on_the_data(co
                 except AssertionError as error:
                     error.add_note(f"sample {n} in {dtype}")
                     raise
-            assert_compiled(compiling, together.explain())
+            if name in OP_BY_OP:
+                assert together.explain().endswith(f"it uses {name}")
+            else:
+                assert_compiled(compiling, together.explain())
