@@ -19,6 +19,7 @@ def slow_server(start_server):
     return start_server(prelude=slow_sin(3))
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_wait_and_the_next_answer_is_its_own(slow_server):
     code = """
 import tensorwire as tw
@@ -119,6 +120,7 @@ def test_the_callers_thread_never_starts_a_thread_itself(server, monkeypatch):
     assert threading.get_ident() not in starters
 
 
+@pytest.mark.slow
 def test_a_wait_times_out_and_the_session_goes_on(slow_server):
     with tw.connect(slow_server.address, timeout=2):
         y = tw.sin(tw.zeros(100_000))[0] + 5
@@ -127,6 +129,7 @@ def test_a_wait_times_out_and_the_session_goes_on(slow_server):
         assert float(y) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heard_by", ["synchronize", "read", "close"])
 def test_an_error_whose_wait_timed_out_is_still_raised_once(start_server, heard_by):
     server = start_server(prelude=slow_sin(1.5))
@@ -141,6 +144,7 @@ def test_an_error_whose_wait_timed_out_is_still_raised_once(start_server, heard_
     session.close()
 
 
+@pytest.mark.slow
 def test_an_exit_finishes_writes_to_a_name_whose_publish_timed_out(start_server):
     server = start_server(prelude=slow_sin(1.5))
     code = """
@@ -179,6 +183,7 @@ def test_a_caller_that_runs_ahead_is_held_back(start_server):
     assert session.stats().ops < 30_000
 
 
+@pytest.mark.slow
 def test_one_busy_session_starves_neither_another_nor_health(start_server):
     server = start_server(prelude=slow_sin(0.02))
     with tw.connect(server.address):
@@ -260,6 +265,7 @@ print(os.waitpid(child, 0)[1], float(x))
     assert run_python(code, TENSORWIRE_ADDRESS=server.address).stdout == "0 2.0\n"
 
 
+@pytest.mark.slow
 def test_deleting_a_tensor_under_a_running_op_gives_the_right_result(slow_server):
     server = slow_server
     server.call("RunOp", op="zeros", args={"shape": 100_000}, outputs=["a"])

@@ -71,6 +71,7 @@ def test_each_increment_is_applied_exactly_once_across_cuts(server):
     assert relay.cuts >= 50
 
 
+@pytest.mark.slow
 def test_a_session_outlives_an_outage_only_within_the_grace_period(start_server):
     server = start_server("--session-grace", 3)
     with Relay(server.address) as relay, tw.connect(relay.address):
@@ -109,6 +110,7 @@ def test_a_long_wait_outlives_a_proxy_that_cuts_quiet_connections(start_server):
         assert future.result(10) == (0,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_after_a_restart_an_old_tensor_is_lost_and_never_someone_elses(start_server, how):
     old = start_server()
@@ -131,6 +133,7 @@ def test_a_private_server_that_dies_is_lost_at_once():
         float(tw.ones(()))
 
 
+@pytest.mark.slow
 def test_a_killed_clients_queued_work_is_dropped_and_its_memory_freed(start_server):
     server = start_server("--session-grace", 2, prelude=slow_sin(0.2))
     code = """

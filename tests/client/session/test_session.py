@@ -231,6 +231,7 @@ x += 1
     assert server.values("x") == [1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["session.close()", "pass", "os.kill(os.getpid(), 9)"])
 def test_a_private_server_ends_with_its_client(ending):
     code = f"""

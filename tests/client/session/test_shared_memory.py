@@ -176,6 +176,7 @@ def test_rings_are_bounded_and_idle_ones_make_way(start_unix_server, through_grp
         assert bool(through_grpc) == bool(idle_seconds)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "prelude",
     [
@@ -214,6 +215,7 @@ calls.Rpc.send = breaking
         assert session.stats().round_trips > 3 * 4
 
 
+@pytest.mark.slow
 def test_interrupts_at_any_moment_leave_later_transfers_right(unix_server):
     code = """
 import random, signal, numpy as np, tensorwire as tw

@@ -106,6 +106,7 @@ def test_a_save_replaces_only_when_told_and_only_if_it_succeeds(alice, data):
     same(np.load(data / "alice/x.npy"), np.arange(4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.safetensors"])
 def test_a_disk_that_fills_part_way_leaves_the_old_file_and_no_draft(start_server, tmp_path, name):
     small_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))"

@@ -153,6 +153,7 @@ def test_a_failure_inside_a_trace_names_its_op_and_line_and_spares_the_rest(pair
     assert counted(pair[0])[0] > 300
 
 
+@pytest.mark.slow
 def test_a_loop_that_fills_the_device_fails_at_the_same_op():
     def fill(server):
         with contextlib.suppress(tw.errors.AllocationError), tw.connect(server.address):
@@ -199,6 +200,7 @@ def after_a_loop(server, code, **fields):
             return error.reason, str(error)
 
 
+@pytest.mark.slow
 def test_records_that_only_resemble_a_trace_are_taken_as_they_are(pair):
     rng, usual, outcomes = random.Random(0), one_round(80), set()
     others = [0, 1, -1, NEGATE, 79, *usual, *(-word for word in usual)]
