@@ -16,10 +16,12 @@ ENV PATH=/opt/tensorwire/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CH
 WORKDIR /src
 
 # The gigabytes come before the sources, so that a change to those does not fetch them again.
-# The pins of CUDA's own wheels are for one major version, so those are left out.
+# constraints.txt pins CUDA 13. For 12 the toolkit's pin is replaced, and it pins NVIDIA's wheels.
 ARG EXTRA=cuda12
 COPY constraints.txt ./
-RUN sed -i -E '/^(cuda-toolkit|nvidia-)/d' constraints.txt \
+RUN if [ "$EXTRA" = cuda12 ]; then \
+        sed -i -E 's/^cuda-toolkit==.*/cuda-toolkit==12.9.1/; /^nvidia-/d' constraints.txt; \
+    fi \
     && case "$EXTRA" in \
         server) ;; \
         cuda12 | cuda13) pip install -c constraints.txt \

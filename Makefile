@@ -61,7 +61,7 @@ serve-cpu: PROFILE := cpu
 serve serve-cpu: export HOSTS ?=
 serve serve-cpu:
 	deploy/credentials.sh deploy/secrets "$$HOSTS"
-	$(COMPOSE) -f deploy/compose.yaml --profile $(PROFILE) up --build --force-recreate --wait; started=$$?; \
+	$(COMPOSE) -f deploy/compose.yaml --profile $(PROFILE) up --build --wait; started=$$?; \
 	  $(COMPOSE) -f deploy/compose.yaml --profile $(PROFILE) logs --tail 20; exit $$started
 	@echo 'Serving. For a client on this machine: . deploy/secrets/client.env'
 

@@ -16,12 +16,15 @@ x-server: &server
     - TENSORWIRE_QUOTA
     - TENSORWIRE_SESSION_GRACE
     - TENSORWIRE_MAX_SESSIONS
+    - TENSORWIRE_SESSIONS_PER_IDENTITY
+    - TENSORWIRE_DISK_QUOTA
     - TENSORWIRE_LOG_FORMAT
   ports:
     - ${TENSORWIRE_PUBLISH:-50051}:50051
     - ${TENSORWIRE_PUBLISH_METRICS:-127.0.0.1:9464}:9464 # metrics name identities, and need no token
-  secrets: [tokens, tls.crt, tls.key]
   volumes:
+    # The folder, since a mount of one file would keep the old one after an editor has replaced it.
+    - ./secrets/server:/run/secrets:ro
     - cache:/cache
     - data:/data
   read_only: true
@@ -34,10 +37,12 @@ services:
   gpu:
     <<: *server
     profiles: [gpu]
-    image: tensorwire:cuda12
+    image: tensorwire:cuda${TENSORWIRE_CUDA:-12}
     pull_policy: build # never a registry's image of that name
     build:
       context: ..
+      args:
+        EXTRA: cuda${TENSORWIRE_CUDA:-12}
     deploy:
       resources:
         reservations:
@@ -55,14 +60,6 @@ services:
       context: ..
       args:
         EXTRA: server
-
-secrets:
-  tokens:
-    file: secrets/tokens
-  tls.crt:
-    file: secrets/tls.crt
-  tls.key:
-    file: secrets/tls.key
 
 volumes:
   cache:

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Makes what a first server needs, and keeps whatever is there: a self-signed certificate for this
 # machine and each HOST, a token for `admin`, and client.env, which tells a client about both.
+# The server's files are in FOLDER/server, with a link to each in FOLDER.
 #
 #   deploy/credentials.sh FOLDER [HOST ...]
 set -eu
@@ -27,17 +28,26 @@ names=DNS:localhost,IP:127.0.0.1,IP:::1
 if own=$(entry "$(uname -n | tr A-Z a-z)" 2>/dev/null); then names=$names,$own; fi
 for host in $asked; do names=$names,$(entry "$host"); done
 
-# The folder keeps other users out. The files are readable, since Compose mounts each as it is, for
-# a user who is not their owner.
+# The folder keeps other users out. What is in it is readable, since Compose mounts `server` as it
+# is, for a user who is not its owner.
 mkdir -p -- "$folder"
 CDPATH='' cd -- "$folder"
-[ -e client.env ] || [ -z "$(ls -A | grep -vxE 'tokens|tls\.(crt|key)')" ] ||
+[ -e client.env ] || [ -z "$(ls -A | grep -vxE '\.client\.env|server|tokens|tls\.(crt|key)')" ] ||
   fail "$folder holds other files; name a folder of its own, since it is made private"
 chmod 700 .
+mkdir -p server
+chmod 755 server
+# A file in place of its link is the owner's own, or an editor's, and is the newer one.
+for name in tokens tls.crt tls.key; do
+  if [ -f $name ] && [ ! -L $name ]; then mv -f $name server/; fi
+  if [ -L $name ] && [ "$(readlink $name)" != server/$name ]; then cp $name server/.new && mv -f server/.new server/$name; fi
+done
+cd server
 
+# Each file is written under another name first, so that a full disk leaves none cut short.
 if [ ! -e tls.crt ] && [ ! -e tls.key ]; then
   said=$(openssl req -x509 -newkey rsa:2048 -nodes -days 825 -subj /CN=tensorwire -config /dev/stdin \
-    -keyout tls.key -out tls.crt 2>&1 <<CONFIG
+    -keyout .key -out .crt 2>&1 <<CONFIG
 [req]
 distinguished_name = req
 x509_extensions = server
@@ -46,24 +56,34 @@ basicConstraints = critical, CA:FALSE
 extendedKeyUsage = serverAuth
 subjectAltName = $names
 CONFIG
-  ) || { rm -f tls.key tls.crt; fail "openssl made no certificate for $names: $said"; }
+  ) && openssl pkey -in .key -noout && openssl x509 -in .crt -noout ||
+    { rm -f .key .crt; cd .. && rmdir server 2>/dev/null || :; fail "openssl made no certificate for $names: $said"; }
+  chmod 644 .key .crt
+  mv .key tls.key
+  mv .crt tls.crt
 fi
 [ -f tls.crt ] && [ -f tls.key ] || fail "$folder needs both tls.crt and tls.key, or neither"
 for host in $asked; do
   case $(entry "$host") in IP:*) check=-checkip ;; *) check=-checkhost ;; esac
   case $(openssl x509 -in tls.crt -noout $check "$host" 2>&1) in *"NOT match"*)
-    fail "$folder/tls.crt is not for $host; remove it and tls.key to get a new pair" ;;
+    fail "$folder/tls.crt is not for $host; remove $folder/server/tls.* to get a new pair" ;;
   esac
 done
 
-[ -e tokens ] || echo "admin $(openssl rand -hex 32)" >tokens
+if [ ! -e tokens ]; then
+  echo "admin $(openssl rand -hex 32)" >.new
+  mv .new tokens
+fi
 chmod 644 tokens tls.crt tls.key
+cd ..
+for name in tokens tls.crt tls.key; do ln -sf server/$name $name; done
 
 quoted() { printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"; }
 token=$(tr -d '\r' <tokens | awk '$1 !~ /#/ && NF > 1 { print $2; exit }')
 umask 077
-cat >client.env <<SETTINGS
+cat >.client.env <<SETTINGS
 export TENSORWIRE_ADDRESS=localhost:50051
 export TENSORWIRE_TLS_CA=$(quoted "$PWD/tls.crt")
 export TENSORWIRE_TOKEN=$(quoted "$token")
 SETTINGS
+mv -f .client.env client.env

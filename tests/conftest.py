@@ -5,7 +5,8 @@ import signal
 import pytest
 
 import tensorwire as tw
-from support.harness import DEVICES, Server, cpus, on_the_double
+from support.gates import Gate
+from support.harness import DEVICES, Server, cpus, eventually, on_the_double
 
 pytest.register_assert_rewrite(
     "support.fusion", "support.op_samples", "support.oracles", "support.programs"
@@ -118,3 +119,21 @@ def start_server():
             return server
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def gated_server(tmp_path_factory):
+    gate = Gate(folder := tmp_path_factory.mktemp("gated"))
+    server = Server("--data-dir", folder, *cpus(2), prelude=gate.prelude)
+    server.gate = gate
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def gated(gated_server):
+    """A server with a `gate`, which every test must leave as empty as it found it."""
+    yield gated_server
+    gated_server.call("DeleteAllTensors")
+    eventually(lambda: gated_server.memory_used() == 0)
+    assert "unforeseen" not in gated_server.news()

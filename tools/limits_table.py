@@ -15,7 +15,10 @@ VARYING = {
     "element steps of one op": "2^36 on a CPU (about a minute), 2^42 on a GPU",
     "elements of one download": "2^36 on a CPU, 2^42 on a GPU",
     "sessions of this server": "`--max-sessions`",
+    "sessions of one identity": "`--sessions-per-identity`, if given",
     "calls in progress": "twice `--max-sessions`, plus 128",
+    "calls in progress of one identity": "twice `--sessions-per-identity`, plus 32",
+    "bytes of an identity's files": "`--disk-quota`, if given",
 }
 
 

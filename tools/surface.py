@@ -4,8 +4,9 @@ python tools/surface.py    adds what is new to tests/surface.txt, and never remo
 """
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import signatures
 import tensorwire.dask
@@ -16,9 +17,10 @@ from tensorwire_api.v1 import service_pb2, session_pb2, tensor_pb2
 from tensorwire_cli.commands import tensorwire as command
 from tensorwire_server.backends import open_devices
 from tensorwire_server.cli import serve
+from tensorwire_server.files.folders import Folders
 from tensorwire_server.metrics import Metrics, State
 from tensorwire_server.runtime import Engine
-from tensorwire_server.sessions.names import Identity
+from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.registry import Registry
 
 RECORD = Path(__file__).resolve().parent.parent / "tests/surface.txt"
@@ -44,11 +46,16 @@ def _metrics() -> Iterator[str]:
     """Each with its type and labels, read off a server's parts that have seen one call."""
     metrics, engine = Metrics(), Engine(open_devices(["cpu:0"], None))
     registry = Registry(
-        engine, lambda name: Identity(name, None, None), metrics, grace=0, sessions=1
+        engine,
+        lambda name: Identity(name, engine.lock, None, Folders(None, name)),
+        metrics,
+        grace=0,
+        sessions=1,
     )
     registry.identity("anyone")
     metrics.call_ended("GetTensor", "OK", 0)
-    for family in *metrics.collectors.collect(), *State(engine, registry, None).collect():
+    state = State(engine, registry, None, SimpleNamespace(expires=datetime.now(UTC)))
+    for family in *metrics.collectors.collect(), *state.collect():
         name = family.name + "_total" * (family.type == "counter")
         yield " ".join(("metric", name, family.type, *sorted(family.samples[-1].labels)))
 

@@ -17,6 +17,7 @@ from tensorwire._core.downloads import ImplicitDownloadWarning as ImplicitDownlo
 from tensorwire._core.downloads import implicit_downloads as implicit_downloads
 from tensorwire._core.names import lookup as lookup
 from tensorwire._core.names import publish as publish
+from tensorwire._core.names import unpublish as unpublish
 from tensorwire._core.reads import read as read
 from tensorwire._core.reads import read_async as read_async
 from tensorwire._core.reads import synchronize as synchronize
@@ -27,6 +28,7 @@ from tensorwire._jit.control import while_loop as while_loop
 from tensorwire._jit.function import jit as jit
 from tensorwire._numpy.data_types.left_out import hooks as _hooks
 from tensorwire._numpy.namespace import *  # noqa: F403
+from tensorwire._session import stored as _stored  # noqa: F401
 from tensorwire._session.connect import connect as connect
 from tensorwire._session.device import Device as Device
 from tensorwire._session.session import Session as Session

@@ -12,7 +12,7 @@ FAILED, INTERRUPTED = 1, 128 + signal.SIGINT
 def main() -> None:
     """Run `tensorwire`."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or gRPC adds lines of its own to an error
-    if sys.platform != "win32":
+    if hasattr(signal, "SIGPIPE"):  # which Windows lacks
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `| head` ends it quietly, as it does `ls`
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import click
 
 from tensorwire_api import errors
 from tensorwire_cli import options, records
+
+T = TypeVar("T")
 
 _as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 
@@ -18,7 +22,7 @@ _as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 @click.version_option(package_name="tensorwire")
 @click.pass_context
 def tensorwire(context: click.Context) -> None:
-    """Look at a tensorwire server. --address is also TENSORWIRE_ADDRESS, and so on."""
+    """Look after a tensorwire server. --address is also TENSORWIRE_ADDRESS, and so on."""
     if context.invoked_subcommand is None:
         click.echo(context.get_help(), err=True)
         context.exit(2)
@@ -68,6 +72,68 @@ def ls(as_json: bool) -> None:
         records.show([listings.tensor_record(each) for each in found])
     else:
         listings.tensors(found).show()
+
+
+def _each(act: Callable[[T], None], targets: Iterable[T]) -> int:
+    """Go on past one that is not there, as `rm` does, and give the exit code."""
+    code = 0
+    for target in targets:
+        try:
+            act(target)
+        except errors.NotFoundError as error:
+            click.echo(f"Error: {errors.printable(str(error))}", err=True)
+            code = 1
+    return code
+
+
+@tensorwire.command()
+@click.argument("names", nargs=-1)
+@click.option("--all", "every", is_flag=True, help="Remove every name.")
+@click.option("--identity", metavar="NAME", help="With --all, and for an operator: whose.")
+@options.connection
+def rm(names: tuple[str, ...], every: bool, identity: str | None) -> int:
+    """Remove named tensors."""
+    if bool(names) == every:
+        raise click.UsageError("give either some names or --all")
+    if identity is not None and not (every and identity):
+        raise click.UsageError("--identity takes a name, and goes with --all")
+    remote = options.remote(*options.CREDENTIALS)
+    if every:
+        click.echo(f"names removed: {remote.delete_all_tensors(identity or '')}")
+    return _each(remote.delete_tensor, names)
+
+
+@tensorwire.command()
+@_as_json
+@options.connection
+def files(as_json: bool) -> None:
+    """List your files on the server."""
+    from tensorwire_cli import listings
+
+    found = options.remote(*options.CREDENTIALS).files()
+    if as_json:
+        records.show([records.record(each) for each in found])
+    else:
+        listings.files(found).show()
+
+
+@tensorwire.command("rm-file")
+@click.argument("paths", nargs=-1, required=True)
+@options.connection
+def rm_file(paths: tuple[str, ...]) -> int:
+    """Remove some of your files from the server."""
+    return _each(options.remote(*options.CREDENTIALS).delete_file, paths)
+
+
+@tensorwire.command()
+@click.argument("sessions", nargs=-1, required=True, type=click.IntRange(1, 2**63 - 1))
+@options.connection
+def kill(sessions: tuple[int, ...]) -> int:
+    """End sessions, by their numbers in `top`.
+
+    Their work is dropped and their tensors are freed. Only an operator can end another's.
+    """
+    return _each(options.remote(*options.CREDENTIALS).end_session, sessions)
 
 
 @tensorwire.command()

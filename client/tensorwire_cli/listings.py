@@ -1,14 +1,16 @@
-"""What `devices`, `ops` and `ls` show."""
+"""What `devices`, `ops`, `ls` and `files` show."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from tensorwire_api import errors
+from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import tensor_pb2 as pb
 from tensorwire_cli.records import record
 from tensorwire_cli.tables import Column, Table, size
@@ -107,6 +109,16 @@ def tensors(found: Iterable[pb.Tensor]) -> Table:
             each.device,
             ",".join(copy.device + "(stale)" * (not copy.current) for copy in each.copies),
         )
+        for each in found
+    ]
+    return Table(columns, rows)
+
+
+def files(found: Iterable[service_pb2.File]) -> Table:
+    """A row for each file."""
+    columns = (Column("PATH"), Column("SIZE", 1, number=True), Column("MODIFIED", 2))
+    rows = [
+        (each.path, size(each.size), f"{datetime.fromtimestamp(each.modified):%Y-%m-%dT%H:%M}")
         for each in found
     ]
     return Table(columns, rows)

@@ -11,11 +11,18 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tensorwire_api import errors
+from tensorwire_api.paths import is_text
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import service_pb2_grpc, tensor_pb2
 from tensorwire_api.wire import status
 from tensorwire_api.wire.addresses import Address
 from tensorwire_api.wire.channels import Credentials, open_channel, with_tls_hint
+
+
+def _text(argument: str) -> str:
+    if not is_text(argument):
+        raise errors.InvalidValueError("'{value}' is not printable", value=argument)
+    return argument
 
 
 class Remote:
@@ -50,18 +57,42 @@ class Remote:
 
     def tensors(self) -> Iterator[tensor_pb2.Tensor]:
         """The caller's named tensors, by name."""
-        request = pb.ListTensorsRequest()
-        while True:
-            page = self._call("ListTensors", request)
+        for page in self._pages("ListTensors", pb.ListTensorsRequest()):
             yield from page.tensors
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+
+    def files(self) -> Iterator[pb.File]:
+        """The caller's own files, by path."""
+        for page in self._pages("ListFiles", pb.ListFilesRequest()):
+            yield from page.files
+
+    def delete_tensor(self, name: str) -> None:
+        """Remove one of the caller's names."""
+        self._call("DeleteTensor", pb.DeleteTensorRequest(name=_text(name)))
+
+    def delete_all_tensors(self, identity: str) -> int:
+        """Remove all of an identity's names, by default the caller's, and count them."""
+        request = pb.DeleteAllTensorsRequest(identity=_text(identity))
+        return int(self._call("DeleteAllTensors", request).deleted)
+
+    def delete_file(self, path: str) -> None:
+        """Remove one of the caller's files."""
+        self._call("DeleteFile", pb.DeleteFileRequest(path=_text(path)))
+
+    def end_session(self, number: int) -> None:
+        """Close a session, by the number that `usage` gives it."""
+        self._call("EndSession", pb.EndSessionRequest(number=number))
 
     def usage(self) -> pb.GetUsageResponse:
         """Who is using the server, as far as the caller may see."""
         reply: pb.GetUsageResponse = self._call("GetUsage", pb.GetUsageRequest())
         return reply
+
+    def _pages(self, method: str, request: Any) -> Iterator[Any]:
+        while True:
+            yield (page := self._call(method, request))
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
 
     def _call(self, method: str, request: object) -> Any:
         with self._typed():

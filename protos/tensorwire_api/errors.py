@@ -8,6 +8,7 @@ printable here, so that no caller's text can overflow a trailer or forge a line 
 from __future__ import annotations
 
 import difflib
+import heapq
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # once more, and percent-encoding can triple one of the two messages.
 _VARIABLE_BYTES = 320
 _MESSAGE_BYTES = 900
+_COMPARED = 16  # names that share most pairs of letters with one that was not found
 
 
 def printable(text: str) -> str:
@@ -149,6 +151,12 @@ class AbortedError(Error):
     reason, _status = "ABORTED", "ABORTED"
 
 
+class CancelledError(Error):
+    """The work was cancelled before it started, or was stopped part-way."""
+
+    reason, _status = "CANCELLED", "CANCELLED"
+
+
 class SessionLostError(Error):
     """The grace period is over or the server restarted, so the session's tensors are gone."""
 
@@ -240,18 +248,27 @@ class LinAlgError(Error, np.linalg.LinAlgError):
 
 
 class NotFoundError(Error, LookupError):
-    """No tensor, op, device or file has that name."""
+    """No tensor, op, device, file, session or identity has that name."""
 
     reason, _status = "TENSOR_NOT_FOUND", "NOT_FOUND"
 
     @classmethod
     def _among(cls, kind: str, name: str, known: Iterable[str]) -> Self:
         # Matching is quadratic in the length, so both the names and their number are bounded.
-        by_start = {other[:40].lower(): other for other in islice(known, 1000)}
-        close = difflib.get_close_matches(name[:40].lower(), by_start, cutoff=0.5)
+        # The list is made in one step, since another thread may be changing `known`.
+        by_start = {other[:40].lower(): other for other in list(islice(known, 1000))}
+        typed = name[:40].lower()
+        pairs = {typed[n : n + 2] for n in range(len(typed))}
+        likely = heapq.nlargest(_COMPARED, by_start, lambda x: sum(map(x.__contains__, pairs)))
+        close = difflib.get_close_matches(typed, likely, cutoff=0.5)
         nearest = [by_start[start] for start in close] or list(by_start.values())[:3]
         hint = "; nearest: {nearest}" if nearest else ""
-        error = cls(f"no {kind} is named '{{name}}'{hint}", name=name, nearest=", ".join(nearest))
+        message = f"no {kind} is named '{{name}}'{hint}"
+        return cls._of(kind, message, name=name, nearest=", ".join(nearest))
+
+    @classmethod
+    def _of(cls, kind: str, message: str, /, **variables: object) -> Self:
+        error = cls(message, **variables)
         error.reason = f"{kind.upper()}_NOT_FOUND"
         return error
 
@@ -280,9 +297,18 @@ class AuthenticationError(Error):
     reason, _status = "UNAUTHENTICATED", "UNAUTHENTICATED"
 
 
+class PermissionDeniedError(Error):
+    """Only an operator may make the call."""
+
+    reason, _status = "PERMISSION_DENIED", "PERMISSION_DENIED"
+
+
 BY_REASON: dict[str, type[Error]] = {
     **{cls.reason: cls for cls in Error.__subclasses__()},
-    **dict.fromkeys(("OP_NOT_FOUND", "DEVICE_NOT_FOUND", "FILE_NOT_FOUND"), NotFoundError),
+    **{
+        f"{kind}_NOT_FOUND": NotFoundError
+        for kind in ("OP", "DEVICE", "FILE", "SESSION", "IDENTITY")
+    },
 }
 
 _BY_CASE = {
@@ -290,7 +316,7 @@ _BY_CASE = {
     for cls in (ArgumentCountError, IntegerOverflowError, MatrixShapeError)
 }
 
-not_found = NotFoundError._among
+not_found, missing = NotFoundError._among, NotFoundError._of
 
 
 def restore(reason: str, status: str, message: str, metadata: Mapping[str, str]) -> Error:

@@ -2,7 +2,11 @@
 
 import sys
 
+from tensorwire_server import processors
+
 _EXTRA = {
+    "cryptography",
+    "filelock",
     "grpc_reflection",
     "llvmlite",
     "prometheus_client",
@@ -15,6 +19,7 @@ _EXTRA = {
 
 def main() -> None:
     """Run `tensorwire-server`."""
+    processors.limit_blas()
     try:
         from tensorwire_server.cli import serve
 

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-import gc
 import logging
 import queue
+import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from tensorwire_api import errors, limits
 from tensorwire_api.wire.addresses import KEEPALIVE, Address
 from tensorwire_server import backends, service
+from tensorwire_server.backends.base import Device
+from tensorwire_server.files import drafts
+from tensorwire_server.files.folders import Folders
+from tensorwire_server.interpreter_tuning import Collector
 from tensorwire_server.listening import listen
+from tensorwire_server.memory.resident import Resident
+from tensorwire_server.reflection import add_reflection
 from tensorwire_server.runtime import Engine
 from tensorwire_server.security import Security
+from tensorwire_server.security.reloading import Reloader
 from tensorwire_server.service.calls import Calls
-from tensorwire_server.service.usage import Reports
-from tensorwire_server.sessions.names import Identity
+from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.registry import Registry
 from tensorwire_server.sessions.usage import Observer
 
@@ -32,6 +36,7 @@ log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 20.0  # inside the 30 that Kubernetes waits by default
 _IDLE_SECONDS = 1.0
+_SWEEP_SECONDS = 2.0  # after which the server starts, and the sweep goes on beside it
 _HEALTH_NAMES = ("", service.SERVICE.full_name)
 
 
@@ -45,9 +50,11 @@ class Settings:
     quota: int | None
     session_grace: float
     max_sessions: int
+    sessions_per_identity: int | None
     no_host_staging: bool
     no_fusion: bool
     data_dir: Path | None
+    disk_quota: int | None
     token_file: Path | None
     tls_cert: Path | None
     tls_key: Path | None
@@ -58,20 +65,12 @@ class Settings:
     operator: tuple[str, ...]
 
 
-def _add_reflection(names: list[str], listener: grpc.Server) -> None:
-    """In threads of its own, since tools leave its streams open, and each holds one."""
-    servicer = reflection.ReflectionServicer(names)
-    answer = partial(servicer.ServerReflectionInfo)
-    answer.experimental_thread_pool = ThreadPoolExecutor(128, "reflection")  # type: ignore[attr-defined]
-    servicer.ServerReflectionInfo = answer
-    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(servicer, listener)
-
-
 class Server:
     """A running server. Making one binds the address and starts to serve."""
 
     def __init__(self, settings: Settings) -> None:
-        security = Security(
+        self._settings = settings
+        self._security = security = Security(
             settings.token_file, settings.tls_cert, settings.tls_key, settings.tls_client_ca
         )
         if not settings.insecure:
@@ -88,26 +87,40 @@ class Server:
             from tensorwire_server import metrics  # which takes time that most starts can save
 
             observer = counts = metrics.Metrics()
-        registry = Registry(
+        self._registry = registry = Registry(
             self._engine,
-            lambda name: Identity(name, settings.quota, settings.data_dir),
+            self._new_identity,
             observer,
             grace=settings.session_grace,
             sessions=settings.max_sessions,
+            sessions_each=settings.sessions_per_identity,
         )
         self._calls = Calls(
-            lambda context: registry.identity(security.identify(context)),
-            self._engine.explain,
+            self._identify,
+            self._engine,
             observer,
-            most=2 * settings.max_sessions + 128,  # each session's stream, and a transfer beside it
+            settings.max_sessions,
+            settings.sessions_per_identity,
         )
+        if settings.data_dir is not None:
+            sweep = threading.Thread(target=drafts.sweep, args=[settings.data_dir], daemon=True)
+            sweep.start()
+            sweep.join(_SWEEP_SECONDS)
+        if host := next((each for each in devices if each.kind == "cpu"), None):
+            limit = self._engine.host_limit
+            host.pool.review = Resident(
+                host, limit, registry.count_tensors, registry.storages
+            ).review
+        remind = security.certificate.warn if security.certificate else lambda: None
+        self.reload = Reloader(security.watched, self._end_revoked, remind).order
+        """Has the token file and the certificate read again. A signal handler may call it."""
         self._health = health.HealthServicer()
         for name in _HEALTH_NAMES:
             self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
         warnings.simplefilter("ignore", RuntimeWarning)
 
         if settings.metrics_listen is not None:
-            state = metrics.State(self._engine, registry, settings.quota)
+            state = metrics.State(self._engine, registry, settings.quota, security.certificate)
             bound = counts.serve(settings.metrics_listen, state)
             log.info("metrics on http://%s/metrics", bound)
             if security.authenticates and not bound.is_local:
@@ -115,15 +128,32 @@ class Server:
         self._listeners: list[grpc.Server] = []
         if settings.health_listen is not None:
             log.info("health alone on %s", self._serve(settings.health_listen, None, []))
-        reports = Reports(self._engine, registry, operators, settings.quota)
-        handlers = [service.handler(self._engine, registry, self._calls, reports)]
+        handlers = [service.handler(self._engine, registry, self._calls, operators, settings.quota)]
         self.address = self._serve(settings.listen, security.credentials, handlers)
         for device in devices:
             model = device.facts()["model"]
             log.info("device %s: %s, %.4g GiB for tensors", device, model, device.limit / 2**30)
-        gc.freeze()  # or every full collection walks all that was imported, holding the GIL
-        gc.set_threshold(10_000)  # caches fill with thousands of specs and keys, none in a cycle
+        self._collector = Collector()
         log.info("listening on %s", self.address)
+
+    def _new_identity(self, name: str) -> Identity:
+        folders = Folders(self._settings.data_dir, name, self._settings.disk_quota)
+        return Identity(name, self._engine.lock, self._settings.quota, folders)
+
+    def _identify(self, context: grpc.ServicerContext) -> tuple[Identity, bytes]:
+        name, token = self._security.identify(context)
+        return self._registry.identity(name), token
+
+    def _end_revoked(self) -> None:
+        """End the sessions and calls whose tokens have left the token file."""
+        is_revoked = self._security.is_revoked
+        cause = errors.AuthenticationError("the server no longer accepts this token")
+        for rpc in self._calls.running():
+            if is_revoked(rpc.identity.name, rpc.token):
+                rpc.finish(cause)
+        for entry in self._registry.entries():
+            if is_revoked(entry.session.identity.name, entry.token):
+                self._registry.close(entry.session, cause)
 
     def _serve(
         self,
@@ -143,8 +173,7 @@ class Server:
         )
         health_pb2_grpc.add_HealthServicer_to_server(self._health, listener)
         names = [service.SERVICE.full_name] * bool(handlers)
-        names += health.SERVICE_NAME, reflection.SERVICE_NAME
-        _add_reflection(names, listener)
+        add_reflection([*names, health.SERVICE_NAME], listener)
         bound = listen(listener, address, credentials)
         listener.start()
         self._listeners.append(listener)
@@ -169,14 +198,22 @@ class Server:
         return int(lost)
 
     def _wait_for_stop(self) -> errors.Error:
-        """Meanwhile, give freed host memory back to the system whenever the server falls idle."""
-        hosts = [device for device in self._engine.devices.values() if device.kind == "cpu"]
+        """Meanwhile, give freed memory back to the system whenever the server falls idle."""
+        devices = self._engine.devices.values()
         seen = trimmed = (0, 0)
         while True:
             try:
                 return self._stops.get(timeout=_IDLE_SECONDS)
             except queue.Empty:
-                before, seen = seen, (self._calls.activity, sum(each.used for each in hosts))
-                if hosts and seen == before != trimmed:
-                    hosts[0].trim()
+                before, seen = seen, (self._calls.activity, sum(each.used for each in devices))
+                if seen == before != trimmed:
                     trimmed = seen
+                    self._collector.on_idle(self._registry.count_tensors())
+                    for device in devices:
+                        self._trim(device)
+
+    def _trim(self, device: Device) -> None:
+        try:
+            device.trim()
+        except Exception as exception:  # noqa: BLE001 (logged, and a lost GPU stops the server)
+            self._engine.explain(exception)

@@ -23,6 +23,7 @@ from tensorwire_server.app import Server, Settings
 from tensorwire_server.backends.cpu import tune_allocator
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SURELY_MEANT = 100_000  # bytes; a smaller size is more likely a count of MiB or GiB
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?|\.[0-9]+)\s*(?:([kmgt])(i?))?b?")
 
 
@@ -138,12 +139,21 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
     help="How long a session outlives a broken connection.",
 )
 @click.option("--max-sessions", default=256, type=click.IntRange(1, 10_000), metavar="N")
+@click.option(
+    "--sessions-per-identity",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="So that nobody takes every one of --max-sessions.",
+)
 @click.option("--no-host-staging", is_flag=True, help="Copy between devices only by direct routes.")
 @click.option("--no-fusion", is_flag=True, help="Run each op by itself, and compile nothing.")
 @click.option(
     "--data-dir",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     help="Where sessions load and save files.",
+)
+@click.option(
+    "--disk-quota", metavar="SIZE", callback=_read_by(_size), help="For each identity's files."
 )
 @click.option("--token-file", type=_FILE, help="A line `identity token` for each caller.")
 @click.option("--tls-cert", type=_FILE, help="The server's certificate chain, in PEM.")
@@ -176,7 +186,7 @@ def _read_by(parse: Callable[[Any], Any]) -> Callable[[Any, Any, Any], Any]:
     type=_Identity(),
     metavar="IDENTITY",
     callback=_read_by(_names),
-    help="Show this identity everyone's sessions in `tensorwire top`; repeat for more.",
+    help="Let this identity see and end everyone's sessions; repeat for more.",
 )
 @click.option("--private", type=click.Path(path_type=Path), hidden=True, allow_from_autoenv=False)
 @click.version_option(package_name="tensorwire")
@@ -188,6 +198,10 @@ def serve(private: Path | None, log_format: str, **flags: Any) -> None:
     logs.start(log_format)
     # Until there is a server to drain. As process 1 of a container, it would ignore the signal.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    if hangup := getattr(signal, "SIGHUP", None):  # which Windows lacks
+        signal.signal(hangup, signal.SIG_IGN)
+    _warn_of_bytes(flags)
+    client = None if private is None else _take_input()
     try:
         server = Server(Settings(**flags))
     except errors.Error as error:
@@ -196,9 +210,11 @@ def serve(private: Path | None, log_format: str, **flags: Any) -> None:
         raise click.ClickException(str(error)) from None
     for each in signal.SIGTERM, signal.SIGINT:
         signal.signal(each, lambda *_: server.stop())
+    if hangup:
+        signal.signal(hangup, lambda *_: server.reload())
     if private is not None:
-        threading.Thread(target=_end_with_client, args=[private], daemon=True).start()
-        print("ready", flush=True)
+        threading.Thread(target=_end_with_client, args=[client, private], daemon=True).start()
+        print("ready", server.address.port or 0, flush=True)
     code = server.run()
     logs.finish()
     os._exit(code)  # an ordinary exit would wait for a kernel that is still running
@@ -223,8 +239,27 @@ def doctor(device: tuple[str, ...]) -> None:
         raise click.ClickException(str(error)) from None
 
 
-def _end_with_client(folder: Path) -> None:
+def _warn_of_bytes(flags: dict[str, Any]) -> None:
+    for name in "memory_limit", "quota", "disk_quota":
+        if (size := flags[name]) is not None and size < _SURELY_MEANT:
+            logging.getLogger(__name__).warning(
+                "--%s is %d bytes; a size needs its unit, as in %dGiB",
+                name.replace("_", "-"),
+                size,
+                size,
+            )
+
+
+def _take_input() -> int:
+    """Move standard input aside. On Windows, loading a library waits while a thread reads it."""
+    taken = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return taken
+
+
+def _end_with_client(pipe: int, folder: Path) -> None:
     """A private server's input is a pipe from its client, so it closes however the client ends."""
-    os.read(sys.stdin.fileno(), 1)
+    os.read(pipe, 1)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)

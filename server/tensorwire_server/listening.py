@@ -42,6 +42,8 @@ def binding(address: Address) -> Iterator[None]:
 def _require_unused(address: Address) -> None:
     """GRPC would take over a live unix socket, and settle for some of a host name's addresses."""
     if address.port is None:
+        if not hasattr(socket, "AF_UNIX"):
+            raise RuntimeError("this system has no unix sockets; write HOST:PORT")
         with socket.socket(socket.AF_UNIX) as probe:
             if probe.connect_ex(address.host) == 0:
                 raise RuntimeError("Address already in use")

@@ -10,7 +10,7 @@ import logging
 import threading
 from collections import Counter as Tally
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -21,9 +21,12 @@ from tensorwire_api.wire.addresses import Address
 from tensorwire_server.listening import binding
 from tensorwire_server.runtime import Engine
 from tensorwire_server.service import SERVICE
-from tensorwire_server.sessions.names import Identity
+from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.registry import Registry
 from tensorwire_server.sessions.usage import Observer
+
+if TYPE_CHECKING:
+    from tensorwire_server.security.certificates import Certificate
 
 log = logging.getLogger(__name__)
 
@@ -100,14 +103,23 @@ class Metrics(Observer):
 class State(Collector):
     """The metrics that are read off the server when it is scraped."""
 
-    def __init__(self, engine: Engine, registry: Registry, quota: int | None) -> None:
+    def __init__(
+        self, engine: Engine, registry: Registry, quota: int | None, certificate: Certificate | None
+    ) -> None:
         self._engine, self._registry, self._quota = engine, registry, quota
+        self._certificate = certificate
         self._one_scrape = threading.Lock()  # so that many at once take one thread's share of time
 
     def collect(self) -> list[Metric]:
         """Every family."""
         with self._one_scrape:
-            return [*self._of_devices(), *self._of_identities()]
+            return [*self._of_devices(), *self._of_identities(), *self._of_certificate()]
+
+    def _of_certificate(self) -> Iterator[Metric]:
+        if self._certificate is not None:
+            expiry = _family("certificate_expiry_timestamp_seconds", "When it stops being valid.")
+            expiry.add_metric([], self._certificate.expires.timestamp())
+            yield expiry
 
     def _of_devices(self) -> Iterator[Metric]:
         used = _family("device_memory_used_bytes", "Memory held on a device.", "device")

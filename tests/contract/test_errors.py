@@ -49,6 +49,10 @@ TABLE = """
     OP_NOT_FOUND NOT_FOUND NotFoundError LookupError
     DEVICE_NOT_FOUND NOT_FOUND NotFoundError LookupError
     FILE_NOT_FOUND NOT_FOUND NotFoundError LookupError
+    SESSION_NOT_FOUND NOT_FOUND NotFoundError LookupError
+    IDENTITY_NOT_FOUND NOT_FOUND NotFoundError LookupError
+    CANCELLED CANCELLED CancelledError
+    PERMISSION_DENIED PERMISSION_DENIED PermissionDeniedError
     TENSOR_ALREADY_EXISTS ALREADY_EXISTS AlreadyExistsError
     INCOMPLETE_TRANSFER DATA_LOSS IncompleteTransferError
     LIMIT_EXCEEDED RESOURCE_EXHAUSTED LimitError

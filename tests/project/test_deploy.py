@@ -19,7 +19,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import tensorwire as tw
 from support.deployments import Loopback, client_settings, needs, output, run
-from support.harness import ROOT, on_the_double
+from support.harness import ROOT, eventually, on_the_double
+from support.watching import command
 from tensorwire import errors
 from tensorwire_server.app import DRAIN_SECONDS
 from tensorwire_server.cli import serve
@@ -70,7 +71,7 @@ def test_credentials_are_private_and_a_second_run_keeps_them(tmp_path):
     folder = tmp_path / "it's $ecret"
     output(CREDENTIALS, folder, " GPU.example.com, 192.0.2.7", "2001:db8::7")
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    before = {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
     assert {"gpu.example.com", "192.0.2.7", "2001:db8::7", "localhost"} < names_of(
         before["tls.crt"]
     )
@@ -82,7 +83,19 @@ def test_credentials_are_private_and_a_second_run_keeps_them(tmp_path):
     output(CREDENTIALS, folder, "gpu.example.com")
     done = run(CREDENTIALS, folder, "other.example.com")
     assert (done.returncode, "is not for other.example.com" in done.stderr) == (1, True)
-    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
+
+
+def test_credentials_take_in_the_files_of_an_earlier_release_or_of_the_owner(tmp_path):
+    output(CREDENTIALS, tmp_path)
+    files = {path.name: path.read_bytes() for path in (tmp_path / "server").iterdir()}
+    shutil.rmtree(tmp_path / "server")
+    for name, contents in files.items():
+        (tmp_path / name).unlink()
+        (tmp_path / name).write_bytes(contents)
+    output(CREDENTIALS, tmp_path)
+    assert {path.name: path.read_bytes() for path in (tmp_path / "server").iterdir()} == files
+    assert all((tmp_path / name).samefile(tmp_path / "server" / name) for name in files)
 
 
 @pytest.mark.parametrize("host", ["gpu:50051", "grpc://gpu:1", "$(id)", "a=b", "300.1.1.1"])
@@ -112,12 +125,10 @@ def test_make_serve_gives_a_server_that_needs_its_token(start_container, tmp_pat
     service = config["services"][profile]
     assert set(service["environment"]) <= VARIABLES
     assert int(service["stop_grace_period"].removesuffix("s")) > DRAIN_SECONDS
-    for secret in service["secrets"]:
-        target = tmp_path / secret["target"][1:]
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(config["secrets"][secret["source"]]["file"], target)
     for volume in service["volumes"]:
-        (tmp_path / volume["target"][1:]).mkdir()
+        mount = tmp_path / volume["target"][1:]
+        mount.parent.mkdir(exist_ok=True)
+        mount.symlink_to(volume["source"]) if volume["type"] == "bind" else mount.mkdir()
 
     ports = start_container(service["command"], service["environment"])
     api, scraped = service["ports"]
@@ -131,12 +142,46 @@ def test_make_serve_gives_a_server_that_needs_its_token(start_container, tmp_pat
         session.save("x.npy", tw.ones(3))
         with pytest.raises(errors.AllocationError):
             float(tw.ones(2**20).sum())
+        with (clone / "deploy/secrets/tokens").open("a") as tokens:
+            tokens.write("alice 0123456789abcdef\n")
+        eventually(
+            lambda: (
+                command("ls", "--address", address, "--tls-ca", ca, "--token", "0123456789abcdef")[
+                    0
+                ]
+                == 0
+            )
+        )
+        assert session.files() == ["x.npy"]
+    assert "recreate" not in asked
     assert (tmp_path / "data/admin/x.npy").exists()
     assert "tensorwire_" in metrics(ports[scraped["target"]])
 
 
 def test_compose_with_no_profile_starts_the_gpu_alone():
     assert output("docker-compose", "-f", "deploy/compose.yaml", "config", "--services") == "gpu\n"
+
+
+@pytest.mark.parametrize(
+    ("variables", "extra"), [({}, "cuda12"), ({"TENSORWIRE_CUDA": "13"}, "cuda13")]
+)
+def test_compose_builds_for_either_cuda(variables, extra):
+    config = yaml.safe_load(
+        output("docker-compose", "-f", "deploy/compose.yaml", "config", **variables)
+    )
+    service = config["services"]["gpu"]
+    assert (service["build"]["args"], service["image"]) == ({"EXTRA": extra}, f"tensorwire:{extra}")
+
+
+@pytest.mark.parametrize("major", ["12", "13"])
+def test_the_image_pins_the_toolkit_of_its_cuda(tmp_path, major):
+    step = re.search(r"^RUN (if .*?esac)", DOCKERFILE, re.DOTALL | re.MULTILINE)[1]
+    shutil.copy(ROOT / "constraints.txt", tmp_path)
+    asked = output(
+        "sh", "-c", f'pip() {{ echo "$@"; }}; {step}', cwd=tmp_path, EXTRA=f"cuda{major}"
+    )
+    assert f"-c constraints.txt cupy-cuda{major}x[ctk]==14" in asked
+    assert f"\ncuda-toolkit=={major}." in (tmp_path / "constraints.txt").read_text()
 
 
 def render(*options, **environment):
@@ -258,6 +303,15 @@ def test_a_pod_has_a_name_of_its_own_and_time_to_answer_and_to_stop():
     assert container["livenessProbe"]["timeoutSeconds"] >= 60
     assert container["image"] == "registry.example.com/tensorwire:20260101"
     assert container["resources"]["limits"] == {"memory": "64Gi", "nvidia.com/gpu": 2}
+
+
+def test_a_pod_has_a_memory_limit_and_is_not_replaced_for_a_new_colleague():
+    before, after = (
+        render(*options)["StatefulSet", "tensorwire"]["spec"]["template"]
+        for options in ((), ("--set", "tokens.identities={admin,bob},tls.extraHosts={gpu}"))
+    )
+    assert before == after
+    assert before["spec"]["containers"][0]["resources"]["limits"]["memory"] == "16Gi"
 
 
 @pytest.mark.parametrize(

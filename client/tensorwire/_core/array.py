@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from types import GenericAlias
+from types import GenericAlias, MethodType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ from tensorwire._core.dispatch import call
 from tensorwire._core.downloads import admit, into
 from tensorwire._core.handle import Handle
 from tensorwire._session.device import Device
-from tensorwire._session.queue import NAMED_WRITE
+from tensorwire._session.exits import after_named_write
 from tensorwire_api import dtypes, errors
 from tensorwire_api.ops import (
     creation,
@@ -140,6 +140,7 @@ class Array(Handle, _Extensions):
             self._named = self._base = None
             self._spec = dtype
             self._id = shape
+            self.__del__ = MethodType(dtype.device.session._queue.free_later, -shape)
         else:
             self._construct(shape, dtype, buffer, offset, strides, order)
 
@@ -248,7 +249,7 @@ class Array(Handle, _Extensions):
         iteration.drop_note(self)
         call(Array, memory.clear_error, (self,))
         if self._name_cell()[0]:
-            self.device.session._queue.records.append(NAMED_WRITE)
+            after_named_write(self.device.session)
 
     def numpy(self) -> NDArray[Any]:
         """The values, in a new NumPy array. This waits."""

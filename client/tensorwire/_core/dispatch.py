@@ -27,7 +27,7 @@ from tensorwire._core.downloads import into, store
 from tensorwire._core.handle import H, Handle, spec_in, upload
 from tensorwire._session.connect import default_session
 from tensorwire._session.device import Device
-from tensorwire._session.queue import NAMED_WRITE
+from tensorwire._session.exits import after_named_write
 from tensorwire._session.recording import RECORDERS, current
 from tensorwire._session.session import Session
 from tensorwire._session.sites import here
@@ -140,7 +140,7 @@ def _queue_other(
     if plan.written is not None:
         target = operands[plan.written]
         if target._named and target._named[0]:
-            session._queue.records.append(NAMED_WRITE)
+            after_named_write(session)
         return target
     return results[0] if plan.single else tuple(results)
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from pathlib import PurePath
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tensorwire._core.array import Array
@@ -13,21 +12,19 @@ from tensorwire._session.connect import resolve_device
 from tensorwire._session.device import Device
 from tensorwire._session.extension import extends
 from tensorwire._session.session import Session
+from tensorwire._session.stored import as_text
 from tensorwire._session.transport.channel import File
 from tensorwire_api import errors, limits
 
 _FIRST_ID = 2**44  # far above the ids of ops, since a file takes a whole run of them
 
 
-def _text(op: str, what: str, value: object) -> str:
-    text = value.as_posix() if isinstance(value, PurePath) else value
-    if not isinstance(text, str):
-        message = "{op}: {argument} must be a string, not {type}"
-        raise errors.SignatureError(message, op=op, argument=what, type=type(value).__name__)
-    limits.PATH_LENGTH.check(len(text))
-    if not text.isprintable():
-        raise errors.InvalidValueError("{op}: '{value}' is not printable", op=op, value=text)
-    return text
+def _keys(given: object) -> list[str]:
+    keys = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    limits.FILE_ARRAYS.check(len(keys))
+    texts = [as_text("load", "each key", key) for key in keys]
+    limits.REPLY_BYTES.check(sum(len(each.encode()) for each in texts))
+    return texts
 
 
 def _require_own(op: str, session: Session, device: Device) -> None:
@@ -41,16 +38,27 @@ def _require_own(op: str, session: Session, device: Device) -> None:
 class Files:
     """The methods of `Session` that make or take arrays."""
 
-    def load(self: Any, path: File, *, device: Device | str | None = None) -> Any:
+    def load(
+        self: Any,
+        path: File,
+        *,
+        device: Device | str | None = None,
+        keys: Iterable[str] | None = None,
+    ) -> Any:
         """Read a file of the server's `--data-dir`, with no download or upload. This waits.
 
-        A .npy file gives an array; .npz and .safetensors give a dict of arrays. The path is
-        relative to your identity's own folder, unless it starts with `shared/`.
+        A .npy file gives an array; .npz and .safetensors give a dict of arrays, or with `keys`
+        only those. The path is relative to your identity's own folder, unless it starts with
+        `shared/`.
         """
-        path, target = _text("load", "the path", path), resolve_device(device, self)
+        path, target = as_text("load", "the path", path), resolve_device(device, self)
         _require_own("load", self, target)
         first = _FIRST_ID + self._next_id() * limits.FILE_ARRAYS.value
-        reply = self._ask(load={"path": path, "device": target.name, "first_id": first})
+        request = {"path": path, "device": target.name, "first_id": first}
+        if keys is not None:
+            self._require_recent("load(keys=)")
+            request["only"] = {"names": _keys(keys)}
+        reply = self._ask(load=request)
         arrays = {
             name: as_array(Array(first + place, spec_in(self, contents)))
             for place, (name, contents) in enumerate(zip(reply.names, reply.tensors, strict=True))
@@ -64,11 +72,11 @@ class Files:
 
         A .npy file takes an array; .npz and .safetensors take a dict of arrays.
         """
-        path = _text("save", "the path", path)
+        path = as_text("save", "the path", path)
         arrays = dict(x) if isinstance(x, Mapping) else {"": x}
         limits.FILE_ARRAYS.check(len(arrays))
         for name, array in arrays.items():
-            limits.NAME_LENGTH.check(len(_text("save", "each key", name)))
+            limits.NAME_LENGTH.check(len(as_text("save", "each key", name)))
             if not isinstance(array, Array):
                 raise errors.SignatureError(
                     "save: takes a tensorwire array or a dict of them, not {type}; upload it with "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MethodType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,9 +30,12 @@ class Handle:
 
     Make one only after queuing the record that binds the id. An interrupt in between then leaks a
     tensor until the session closes, where the other order would free an id that was never bound.
+
+    Python ignores a Ctrl-C that lands in a finalizer. So `__del__` is a slot that holds a built-in
+    function bound to its argument, and no line of Python runs when a handle is dropped.
     """
 
-    __slots__ = ("__weakref__", "_base", "_id", "_named", "_spec")
+    __slots__ = ("__del__", "__weakref__", "_base", "_id", "_named", "_spec")
     _placed = True
     """False in a subclass whose values are not on a server yet."""
     _quick = True
@@ -45,15 +49,7 @@ class Handle:
         """For a view, the handle that was made with the storage."""
         self._spec = spec
         self._id = id_
-
-    def __del__(self) -> None:
-        try:
-            queue = self._spec.device.session._queue
-            queue.records.append(-self._id)  # `Queue.free`, in line
-        except AttributeError:  # interrupted in __init__
-            return
-        if not queue.due:
-            queue.wake(urgent=False)
+        self.__del__ = MethodType(spec.device.session._queue.free_later, -id_)
 
     def _name_cell(self) -> list[bool]:
         if self._named is None:
@@ -71,9 +67,9 @@ class Handle:
 
     def _adopt(self, other: Handle) -> None:
         """Take over the tensor of a handle that is about to be dropped, having none itself."""
-        for slot in ("_spec", "_named", "_base", "_id"):
+        for slot in ("_spec", "_named", "_base", "_id", "__del__"):
             getattr(Handle, slot).__set__(self, getattr(other, slot))  # past a subclass's property
-        del other._id  # so that it frees nothing
+        del other.__del__  # so that it frees nothing
 
     def _trade(self, other: Any) -> None:
         """Exchange tensors with a handle that is about to be dropped."""
@@ -83,6 +79,7 @@ class Handle:
                 "it is traced; make a view with reshape"
             )
         self._id, self._spec, other._id, other._spec = other._id, other._spec, self._id, self._spec
+        self.__del__, other.__del__ = other.__del__, self.__del__
 
 
 def spec_in(session: Session, contents: pb.Contents) -> Tensor:

@@ -8,6 +8,7 @@ from tensorwire._core.handle import spec_in
 from tensorwire._session.connect import default_session
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.schema.spec import Tensor
+from tensorwire_api.v1.service_pb2 import DeleteTensorRequest
 
 
 def _require_name(function: str, name: str) -> None:
@@ -29,6 +30,12 @@ def publish(name: str, x: ArrayLike, *, replace: bool = False) -> None:
     x = asarray(x)
     x._name_cell()[0] = True  # first, since the name is bound even if the wait is cut short
     x.device.session._ask(publish={"name": name, "id": x._id, "replace": bool(replace)})
+
+
+def unpublish(name: str) -> None:
+    """Remove a name. Arrays that share its storage keep it, and its memory with it. This waits."""
+    _require_name("unpublish", name)
+    default_session()._call("DeleteTensor", DeleteTensorRequest(name=name), repeatable=False)
 
 
 def lookup(name: str) -> Array:

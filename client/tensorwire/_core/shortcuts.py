@@ -15,7 +15,7 @@ import numpy as np
 
 from tensorwire._core.arguments import basic_index
 from tensorwire._core.dispatch import arranged
-from tensorwire._session.sites import BASES, here
+from tensorwire._session.sites import BASES, THREAD, here
 from tensorwire_api.ops import indexing
 from tensorwire_api.ops.elementwise import Elementwise
 from tensorwire_api.schema.declare import Op
@@ -71,7 +71,7 @@ def binary(op: Op, general: F, *, reflected: bool = False) -> F:
         queue, id_ = session._queue, session._next_id()
         try:  # the usual case of `here`, in line
             site = BASES[id((frame := _getframe(1)).f_code)]
-            site = site + frame.f_lasti if site > 0 else here(2)
+            site = site + frame.f_lasti + THREAD.tag if site > 0 else here(2)
         except (KeyError, ValueError):
             site = here(2)
         if reflected:

@@ -48,9 +48,6 @@ class Unpickled(Array):
         """`values` is one of NumPy's scalars for one of ours."""
         self._held, self._base = (values, device), None
 
-    def __del__(self) -> None:
-        pass
-
     def _place(self, session: Session | None) -> Array:
         with _placing:
             if type(self) is not Unpickled:

@@ -84,7 +84,7 @@ class Jitted(Generic[P, R]):
             return self, (instance, *values)
         if (own := self._methods.get(key := id(instance))) is None:
             function, methods = self._function, self._methods
-            held = weakref.ref(instance, lambda _: methods.pop(key, None))
+            held = weakref.ref(instance, functools.partial(methods.pop, key))
 
             def method(_: None, /, *values: Any, **named: Any) -> Any:
                 return function(held(), *values, **named)  # type: ignore[arg-type]

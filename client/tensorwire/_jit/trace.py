@@ -18,7 +18,8 @@ from tensorwire._jit.recorder import Recorder
 from tensorwire._jit.traced import Traced
 from tensorwire._numpy.random.generator import Generator
 from tensorwire._session.connect import default_session
-from tensorwire._session.queue import NAMED_WRITE, Part
+from tensorwire._session.exits import after_named_write
+from tensorwire._session.queue import Part
 from tensorwire._session.recording import refusal
 from tensorwire._session.sites import here
 from tensorwire_api import dtypes, errors, limits
@@ -150,7 +151,7 @@ class Trace:
         if session._eager:
             outcome = session._send(record, outcome={})
         else:
-            queue.records.extend([*record, NAMED_WRITE] if writes_names else record)
+            queue.records.extend(record)
         for spec, sharer, stays_array in self._outputs:
             arrays.append(result := Array(record[first], spec))
             first += 1
@@ -160,7 +161,9 @@ class Trace:
                 as_array(result)
         if session._eager:
             session._wait(outcome)
-        elif queue.ops >= queue.due:
+        elif writes_names:
+            after_named_write(session)
+        if queue.ops >= queue.due:
             session._link.nudge(session._timeout)
         if (results := self._results) is None:
             return None

@@ -38,9 +38,6 @@ class Traced(Array):
         self._buffer = buffer or number
         """The number of the value whose memory it is, or views."""
 
-    def __del__(self) -> None:
-        pass
-
     @property
     def _id(self) -> int:  # type: ignore[override]
         region = self._region

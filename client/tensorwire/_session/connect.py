@@ -1,13 +1,13 @@
-"""Opening sessions, finding the default one, and what an exit or a fork does to them."""
+"""Opening sessions, and finding the default one."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import os
 import threading
 from typing import Any
 
+from tensorwire._session import exits
 from tensorwire._session.device import Device
 from tensorwire._session.recording import RECORDERS, current
 from tensorwire._session.session import OPEN, Session
@@ -16,8 +16,7 @@ from tensorwire._session.transport.private_server import PrivateServer
 from tensorwire_api import errors
 from tensorwire_api.wire.addresses import parse_address
 
-_connecting = threading.Lock()
-_inherited: list[Session] = []
+_connecting = threading.RLock()
 
 
 def connect(
@@ -50,7 +49,9 @@ def connect(
     eager = eager or _setting("EAGER", None, "").strip().lower() in ("1", "true", "yes", "on")
     if address is None:
         private = PrivateServer()
-        session = Session(Channel(private.address, Credentials()), private, timeout, eager)
+        session = Session(
+            Channel(private.address, Credentials(private.token)), private, timeout, eager
+        )
     elif isinstance(address, str):
         given = {"token": token, "tls_ca": tls_ca, "tls_cert": tls_cert, "tls_key": tls_key}
         credentials = Credentials(**{k: _setting(k.upper(), value) for k, value in given.items()})
@@ -58,6 +59,7 @@ def connect(
     else:
         raise errors.SignatureError("connect: address is a {type}", type=type(address).__name__)
     OPEN.append(session)
+    exits.watch_worker()
     return session
 
 
@@ -97,29 +99,11 @@ def resolve_device(device: Device | str | None, session: Session | None = None) 
     return (session or default_session())._device(device)
 
 
-@atexit.register
-def _leave_all() -> None:
-    for session in reversed(OPEN.copy()):
-        try:
-            if session._private is None:
-                session._link.finish_named_writes(session._timeout)
-        finally:
-            session._leave()
-
-
-def _disown_all() -> None:
-    """In a forked child, where using or even closing an inherited channel hangs."""
+def _unlock() -> None:
+    """In a forked child, where the thread that held the lock is gone."""
     global _connecting
-    _connecting = threading.Lock()
-    for session in OPEN:
-        session._forked = True
-        session._plans.clear()
-        session._queue.end()
-        if session._private is not None:
-            session._private.let_go()
-    _inherited.extend(OPEN)  # so that they are never finalized
-    OPEN.clear()
+    _connecting = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_all)
+    os.register_at_fork(after_in_child=_unlock)

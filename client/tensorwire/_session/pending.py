@@ -19,6 +19,15 @@ T = TypeVar("T")
 _IDLE_SECONDS = 1.0
 
 
+class _Thread(threading.local):
+    does_io = False
+    """Whether a session's messages need this thread. A user's finalizer, which the collector
+    can run in it, must then not wait for the server."""
+
+
+THREAD = _Thread()
+
+
 class Pending(Generic[T]):
     """A value or an exception that one thread gives, once, and one other waits for."""
 
@@ -56,6 +65,7 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Pending[T]:
     outcome: Pending[T] = Pending()
 
     def run() -> None:
+        THREAD.does_io = True
         try:
             outcome.give(function(*arguments))
         except Exception as error:  # noqa: BLE001 (raised again by `take`)
@@ -78,7 +88,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a finalizer may run in a thread that holds it
         self._thread: int | None = None
 
     def submit(self, job: Callable[[], None]) -> None:

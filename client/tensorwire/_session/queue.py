@@ -69,6 +69,8 @@ class Request(NamedTuple):
     reply: Pending[pb.Reply]
     after: OpRecord | None = None
     """An op that must be the batch's last, whatever other threads append."""
+    asker: int | None = None
+    """The tag of the thread that asks."""
 
 
 NAMED_WRITE = object()
@@ -80,9 +82,18 @@ class Cut(NamedTuple):
 
     sequence: int
     message: bytes
-    reply: Pending[pb.Reply] | None
+    request: Request | None
     has_work: bool
     writes_names: bool
+
+
+class _Sealed(list[Any]):
+    """Records to which nothing more can be added."""
+
+    def append(self, _: object) -> None:
+        pass
+
+    extend = append
 
 
 #: How many items of the queue a batch has, its request, and `has_work` and `writes_names`.
@@ -94,6 +105,8 @@ class Queue:
 
     def __init__(self) -> None:
         self.records: list[Any] = []
+        self.free_later = self.records.append
+        """Takes the negative of an id. It runs no Python, so the sender has to look for it."""
         self.ops = 0
         self.due = 0
         """The count of ops at which the sender wants to hear; 0 while it sleeps."""
@@ -122,8 +135,14 @@ class Queue:
     def end(self) -> list[Any]:
         """Take what is queued, and drop all that is added from now on."""
         records, self.records = self.records, cast(list[Any], deque(maxlen=0))
-        self.due = 2**62
+        self.free_later, self.due = self.records.append, 2**62
         return records
+
+    def seal_after_named_writes(self) -> None:
+        """Drop what follows the last of those, and all that is added from now on."""
+        records = self.records.copy()
+        ends = (end for end, each in enumerate(records, 1) if each is NAMED_WRITE)
+        self.records = _Sealed(records[: max(ends, default=0)])
 
     def template(self, serialized: bytes, length: int) -> TemplateId:
         """The first word for records of that many words. A new one's definition is queued."""
@@ -151,8 +170,7 @@ class Queue:
                 batch.read.id = id_
             else:
                 batch.MergeFrom(pb.Batch(**request.fields))
-        reply = request and request.reply
-        return Cut(self._sequence, message.SerializeToString(), reply, has_work, writes_names)
+        return Cut(self._sequence, message.SerializeToString(), request, has_work, writes_names)
 
     def _as_they_are(self, batch: pb.Batch) -> _Taken | None:
         """The usual batch: just words and perhaps a last request, so no record needs a look."""

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
-from tensorwire._session import recording, sites
+from tensorwire._session import recording
 from tensorwire._session.device import Device, DeviceInfo
 from tensorwire._session.pending import Pending, Worker, in_thread
+from tensorwire._session.transport.backoff import pauses
 from tensorwire._session.transport.channel import Channel
 from tensorwire._session.transport.link import Link
 from tensorwire._session.transport.private_server import PrivateServer
 from tensorwire._session.transport.progress import Progress
-from tensorwire._session.unheard import Unheard
+from tensorwire._session.unheard import error_in
 from tensorwire_api import errors
 from tensorwire_api.caches import Cache
 from tensorwire_api.schema.argtypes import device_name
@@ -27,17 +30,22 @@ from tensorwire_api.schema.forms import Rules
 from tensorwire_api.schema.interning import Interner
 from tensorwire_api.v1 import service_pb2
 from tensorwire_api.v1 import session_pb2 as pb
-from tensorwire_api.wire import protocol, status
-from tensorwire_api.wire.channels import with_tls_hint
+from tensorwire_api.wire import protocol
+from tensorwire_api.wire.channels import with_port_hint, with_tls_hint
 
 if TYPE_CHECKING:
-    from tensorwire._core.files import Files as _Extensions
+    from tensorwire._core.files import Files
+    from tensorwire._session.stored import Stored
+
+    class _Extensions(Files, Stored): ...
 else:
     _Extensions = object  # see `extension.py`
 
+T = TypeVar("T")
+
 _CONNECT_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
-_TRANSFER_TRIES = 1000
+_TRIES, _LONGEST_PAUSE = 12, 1.0  # about six seconds of pauses in all
 _PLAN_WORDS = 50_000  # of the keys, templates and results of all cached plans
 
 OPEN: list[Session] = []
@@ -72,18 +80,19 @@ class Session(_Extensions):
         self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False
         self._channel = channel
-        self._unheard = Unheard()
+        self._next_cancel = itertools.count(1).__next__
         self._reader = Worker()  # finishes the futures of `read_async`
         may_return = private.is_running if private else lambda: True
         # With no plans, every op takes the slow path, which is where a dead session is noticed.
         self._link = Link(self._channel, self._plans.clear, may_return)
-        self._queue = self._link.queue
+        self._queue, self._unheard = self._link.queue, self._link.unheard
         try:
             opened = self._await_opening(timeout or _CONNECT_SECONDS)
         except BaseException:
             self._disconnect()
             raise
         self._id, self._has_functions = opened.session, opened.functions
+        self._has_cancel = opened.cancel
         try:
             protocol.require_spoken(opened.protocol_version)
         except errors.Error:
@@ -127,15 +136,34 @@ class Session(_Extensions):
             for each in self._ask(report_devices={}).devices
         ]
 
+    def cancel(self) -> None:
+        """Drop the queued work that has not started, and stop loops. Any thread may call this.
+
+        The results of that work, and the arrays that it would have written, hold `CancelledError`.
+        A kernel that is running ends first, but this does not wait for it. The session goes on.
+        """
+        self._require_recent("cancel")
+        number = self._next_cancel()
+        self._send(cancel_ends={"number": number})
+        self._call(
+            "CancelSession", service_pb2.CancelSessionRequest(session=self._id, number=number)
+        )
+
     def close(self) -> None:
         """Run what is queued, free the session's tensors, and raise an error not yet reported."""
         if self._closed or self._forked:
+            return
+        if not self._link.may_wait():  # in a finalizer
+            _thread.start_new_thread(self.close, ())
             return
         try:
             self._reader.finish()
             dead = self._link.failure is not None
             if not dead or (self._link.lost_work and not self._failure_reported):
-                self._synchronize([])
+                self._synchronize([], closing=True)
+        except errors.PreconditionError:
+            if not self._closed:  # or another thread has closed it meanwhile
+                raise
         finally:
             self._leave()
 
@@ -158,10 +186,10 @@ class Session(_Extensions):
 
     def _await_opening(self, timeout: float) -> pb.Opened:
         if not self._link.opened.wait(timeout):
-            raise errors.UnavailableError(
-                "no tensorwire server answers at {address} within {timeout} s",
-                address=self.address,
-                timeout=timeout,
+            silence = "no tensorwire server answers at {address} within {timeout} s"
+            raise with_port_hint(
+                errors.UnavailableError(silence, address=self.address, timeout=timeout),
+                self._channel.address,
             )
         try:
             return self._link.opened.take()
@@ -178,6 +206,10 @@ class Session(_Extensions):
             raise errors.not_found("device", name, self._devices)
         return found
 
+    def _require_recent(self, feature: str) -> None:
+        if not self._has_cancel:
+            raise errors.PreconditionError(f"the server is too old for {feature}; upgrade it")
+
     def _require_usable(self) -> None:
         if self._forked:
             raise errors.PreconditionError(
@@ -185,7 +217,7 @@ class Session(_Extensions):
                 "pass tensors by name with publish and lookup"
             )
         if self._closed:
-            raise errors.PreconditionError("the session is closed, and its tensors are gone")
+            raise _closed_error()
         if self._link.failure is not None:
             self._failure_reported = True
             if isinstance(self._link.failure, errors.AbortedError | errors.DeviceLostError):
@@ -218,27 +250,32 @@ class Session(_Extensions):
             raise
         if reply.HasField("error"):
             self._unheard.forget(reply)
-            raise _error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
+            raise error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
         return reply
 
     def _ask(self, **request: Any) -> pb.Reply:
         return self._wait(self._send(**request))
 
-    def _synchronize(self, ids: list[int]) -> None:
-        """Wait, and raise an error of these tensors; with none, the first that is unreported."""
+    def _synchronize(self, ids: list[int], *, closing: bool = False) -> None:
+        """Wait, and raise an error of these tensors; with none, the first that is unreported.
+
+        An error that another thread has had is still unreported to the thread that caused it.
+        """
         if self._unheard and not ids:
             self._ask()  # replies come in order, so after this one all of those are here
             if (reply := self._unheard.first()) is not None:
                 self._unheard.forget(reply)
-                raise _error_in(reply)
+                raise error_in(reply)
         self._ask(synchronize={"ids": ids})
+        if not (ids or closing) and (reply := self._unheard.first_owed()) is not None:
+            self._unheard.forget(reply)
+            raise error_in(reply)
 
     def _transfer(self, move: Callable[..., None], id_: int, size: int, *arguments: Any) -> None:
         """Run a bulk transfer, again if the connection breaks and the session survives."""
         place = service_pb2.SessionTensor(session=self._id, id=id_)
-        for _ in range(_TRANSFER_TRIES):
-            self._require_usable()
-            self._round_trips += 1
+
+        def once() -> None:
             progress = Progress(move.__name__, size)
             try:
                 moving = in_thread(move, self._channel, place, progress, *arguments)
@@ -249,17 +286,51 @@ class Session(_Extensions):
                             "the transfer has stood still for {timeout} s", timeout=self._timeout
                         )
                     before = progress.done
-                return moving.take()
-            except grpc.RpcError as failed:
-                failed.__traceback__ = None  # a cycle, which would keep the callers' arrays
-                if not isinstance(self._channel.error(failed), errors.UnavailableError):
-                    raise self._channel.error(failed) from None
+                moving.take()
             finally:
                 progress.unwanted = True
-            self._ask()  # returns once the stream is back
-        raise errors.UnavailableError(
-            "a transfer broke {count} times in a row", count=_TRANSFER_TRIES
-        )
+
+        self._persist(f"the {move.__name__}", once, self._ask)
+
+    def _call(self, method: str, request: Message, *, repeatable: bool = True) -> bytes:
+        """Make a unary call, which does not wait for queued ops."""
+
+        def once() -> bytes:
+            calling = in_thread(self._channel.call, method, request, self._timeout)
+            calling.wait()
+            return calling.take()
+
+        recording.forbid_waiting()
+        return self._persist("the call", once, self._require_usable if repeatable else None)
+
+    def _persist(
+        self, what: str, attempt: Callable[[], T], recover: Callable[[], object] | None
+    ) -> T:
+        """Try, and while the connection fails, pause, `recover` and try again. With None, don't."""
+        self._link.require_may_wait()
+        for count, pause in enumerate(pauses(_LONGEST_PAUSE), 1):
+            self._require_usable()
+            self._round_trips += 1
+            try:
+                return attempt()
+            except (grpc.RpcError, ValueError, errors.Error) as failed:
+                if self._closed:  # by another thread, which is the cause of whatever went wrong
+                    raise _closed_error() from None
+                if not isinstance(failed, grpc.RpcError):
+                    raise
+                failed.__traceback__ = None  # a cycle, which would keep the callers' arrays
+                if not (
+                    recover and isinstance(self._channel.error(failed), errors.UnavailableError)
+                ):
+                    raise self._channel.error(failed) from None
+                if count == _TRIES:
+                    raise errors.reworded(
+                        self._channel.error(failed),
+                        f"{what} failed {count} times in a row; the last time: {{message}}",
+                    ) from None
+            time.sleep(pause)
+            recover()
+        raise AssertionError("the pauses have no end")
 
     def _leave(self) -> None:
         """Close without waiting for queued work."""
@@ -282,6 +353,8 @@ class Session(_Extensions):
 
     def _say_goodbye(self) -> errors.Error | None:
         """In a thread, since gRPC may start one of its own, which Ctrl-C could leave stuck."""
+        if not self._link.may_wait():
+            return None
         try:
             asking = in_thread(self._close_on_server)
         except RuntimeError:  # Python 3.12 starts no thread once it has begun to exit
@@ -291,7 +364,10 @@ class Session(_Extensions):
 
     def _close_on_server(self) -> errors.Error | None:
         request = service_pb2.CloseSessionRequest(session=self._id).SerializeToString()
-        call = self._channel.start("unary_unary", "CloseSession")(request, _GOODBYE_SECONDS)
+        try:
+            call = self._channel.start("unary_unary", "CloseSession")(request, _GOODBYE_SECONDS)
+        except ValueError:  # another thread has closed the channel
+            return None
         return None if call.exception() is None else self._channel.error(call)
 
     def _disconnect(self) -> None:
@@ -301,9 +377,5 @@ class Session(_Extensions):
             self._private.stop()
 
 
-def _error_in(reply: pb.Reply) -> errors.Error:
-    error = status.from_status(reply.error)
-    if not reply.site:
-        return error
-    file, line = sites.resolve(reply.site)
-    return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
+def _closed_error() -> errors.Error:
+    return errors.PreconditionError("the session is closed, and its tensors are gone")

@@ -1,25 +1,57 @@
 """Where in the user's program an op was queued, as one integer that travels with the op.
 
 A site is a code object and an instruction. Finding the line takes as long as the rest of queuing
-an op, so that is left until there is an error to report.
+an op, so that is left until there is an error to report. Its highest bits number the thread, so
+that an error can reach the thread that caused it.
 """
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import os
 import sys
 import threading
+import weakref
 from types import CodeType, FrameType
 
-_OFFSET_BITS = 24
+_OFFSET_BITS, _PLACE_BITS = 24, 41
 _MAX_CODES = 2**16
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _OURS = -1
 
 _codes: list[CodeType] = []  # which keeps each alive, and so its id its own
 BASES: dict[int, int] = {}
-"""By the id of a code object. If positive, a site in it is this plus the frame's `f_lasti`."""
+"""By the id of a code object. If positive, a site is this, the frame's `f_lasti` and the tag."""
 _lock = threading.RLock()
+_unused_tags: list[int] = []
+_new_tag = itertools.count(0, 1 << _PLACE_BITS).__next__
+
+
+class Life:
+    """Is freed when its thread ends."""
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        # The server finds loops by their sites, so a new thread reuses an ended one's tag.
+        try:
+            self.tag = heapq.heappop(_unused_tags)
+        except IndexError:
+            self.tag = _new_tag()
+        self.life = Life()
+        LIVES[self.tag] = weakref.ref(self.life)
+        weakref.finalize(self.life, heapq.heappush, _unused_tags, self.tag).atexit = False
+
+
+LIVES: dict[int, weakref.ref[Life]] = {}
+"""By tag, the thread that has it or had it last."""
+THREAD = _Thread()
+
+
+def tag_of(site: int) -> int:
+    """The tag of the thread that queued an op."""
+    return site >> _PLACE_BITS << _PLACE_BITS
 
 
 def here(depth: int = 3) -> int:
@@ -31,7 +63,7 @@ def here(depth: int = 3) -> int:
     while frame is not None:
         base = BASES.get(id(frame.f_code)) or _register(frame.f_code)
         if base != _OURS:
-            return base and base + frame.f_lasti
+            return base and base + frame.f_lasti + THREAD.tag
         frame = frame.f_back
     return 0
 
@@ -48,7 +80,7 @@ def _register(code: CodeType) -> int:
 
 def resolve(site: int) -> tuple[str, int]:
     """The file and line of a site."""
-    number, offset = divmod(site, 1 << _OFFSET_BITS)
+    number, offset = divmod(site - tag_of(site), 1 << _OFFSET_BITS)
     code = _codes[number - 1]
     lines = (line for start, end, line in code.co_lines() if start <= offset < end)
     return code.co_filename, next(lines, None) or code.co_firstlineno

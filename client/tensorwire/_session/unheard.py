@@ -1,28 +1,53 @@
-"""Replies that nobody waits for any more, after a timeout or Ctrl-C.
+"""Errors that the server has told of, and that the program has yet to hear.
 
-The server counts a stored error as reported once a reply has carried it. If that reply was given
-up, only the client knows that the program has yet to hear of it.
+The server counts a stored error as reported once a reply has carried it. Only the client knows if
+that reply was given up after a timeout or Ctrl-C, or went to another thread than the one whose op
+had failed.
 """
 
 from __future__ import annotations
 
 import contextlib
 import threading
+import weakref
+from collections import deque
+from typing import Any
 
+from tensorwire._session import sites
 from tensorwire._session.pending import Pending
 from tensorwire_api import errors
 from tensorwire_api.v1 import session_pb2 as pb
+from tensorwire_api.wire import status
+
+_MOST = 1024  # as many as the server keeps
+
+
+def error_in(reply: pb.Reply | pb.FailedWrite) -> errors.Error:
+    """The error that a reply carries, with the line that caused it."""
+    error = status.from_status(reply.error)
+    if not reply.site:
+        return error
+    file, line = sites.resolve(reply.site)
+    return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
+
+
+def _same(first: Any, second: pb.Reply) -> bool:
+    return bool(first.site == second.site and first.error == second.error)
 
 
 class Unheard:
-    """Keeps the replies that are still to come, and those that brought an op's error."""
+    """One session's."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self.failed_writes: deque[pb.FailedWrite] = deque(maxlen=_MOST)
+        """To named tensors."""
+        self._lock = threading.RLock()  # a finalizer may run in a thread that holds it
         self._awaited: list[Pending[pb.Reply]] = []
         self._failed: list[pb.Reply] = []
+        self._owed: deque[tuple[weakref.ref[sites.Life], pb.Reply]] = deque(maxlen=_MOST)
 
     def __bool__(self) -> bool:
+        """Whether any reply was given up that brought an op's error, or still may."""
         return bool(self._awaited or self._failed)
 
     def add(self, pending: Pending[pb.Reply]) -> None:
@@ -31,25 +56,42 @@ class Unheard:
             self._awaited.append(pending)
             self._sift()
 
+    def note(self, reply: pb.Reply, asker: int | None) -> None:
+        """Look at a reply as it arrives, before the thread with the tag `asker` gets it."""
+        if reply.HasField("failed_write"):
+            self.failed_writes.append(
+                pb.FailedWrite.FromString(reply.failed_write.SerializeToString())
+            )
+        if reply.first_report and (site := reply.call_site or reply.site):
+            if (tag := sites.tag_of(site)) != asker:
+                self._owed.append((sites.LIVES[tag], reply))
+
     def first(self) -> pb.Reply | None:
-        """The oldest that has come with an op's error."""
+        """The oldest that was given up, and has come with an op's error."""
         with self._lock:
             self._sift()
             return self._failed[0] if self._failed else None
 
+    def first_owed(self) -> pb.Reply | None:
+        """The oldest that brought another thread an error of this thread's."""
+        life = sites.THREAD.life
+        return next((reply for owner, reply in self._owed.copy() if owner() is life), None)
+
     def forget(self, heard: pb.Reply) -> None:
-        """Drop those with the same error as a reply that the program is getting."""
+        """Drop those with the same error as a reply that this thread is getting."""
         with self._lock:
             self._sift()
-            self._failed = [
-                each
-                for each in self._failed
-                if (each.site, each.error) != (heard.site, heard.error)
-            ]
+            self._failed = [each for each in self._failed if not _same(each, heard)]
+            for write in self.failed_writes.copy():
+                if _same(write, heard):
+                    self.failed_writes.remove(write)
+            for entry in self._owed.copy():
+                if entry[0]() is sites.THREAD.life and _same(entry[1], heard):
+                    self._owed.remove(entry)
 
     def _sift(self) -> None:
         while self._awaited and self._awaited[0].done:
             with contextlib.suppress(errors.Error):  # a dead link, which every later call reports
                 reply = self._awaited.pop(0).take()
-                if reply.site:
+                if reply.site and status.from_status(reply.error).reason != "CANCELLED":
                     self._failed.append(reply)

@@ -17,7 +17,7 @@ from dask.sizeof import sizeof
 import tensorwire as tw
 from tensorwire.dask._meta import Meta
 from tensorwire.dask._random import BitGenerator, RandomState
-from tensorwire_api import dtypes
+from tensorwire_api import dtypes, errors
 
 
 def _creation(name: str, prototype: str = "meta") -> Any:
@@ -68,6 +68,12 @@ def _percentiles(chunk: Any, q: Any, method: str = "linear") -> tuple[Any, int]:
 
 def register() -> None:
     """Make our arrays known to Dask, in this process."""
+    if da.array_expr_enabled():
+        raise errors.PreconditionError(
+            "tensorwire.dask does not work with Dask's query planning for arrays, which takes only "
+            "NumPy's chunks; set array.query-planning to False before dask.array is imported, or "
+            "set DASK_ARRAY__QUERY_PLANNING=False"
+        )
     array_creation_dispatch.register_backend("tensorwire", _Backend())
     for kind in tw.Array, Meta:
         da.register_chunk_type(kind)

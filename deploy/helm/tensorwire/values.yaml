@@ -19,6 +19,7 @@ tokens:
   # A Secret whose key `tokens` has a line `identity token` for each caller.
   existingSecret: ""
   # Without one, the chart makes a token for each of these, and keeps it over upgrades.
+  # A change reaches the running servers within about a minute, with no restart.
   # `admin` is an --operator, who sees everyone's use.
   identities: [admin]
 
@@ -51,11 +52,14 @@ extraArgs: []
 # More variables, as in a container's `env`.
 extraEnv: []
 
-# The GPUs are added to the limits. Tensors on the CPU stay within 80% of a memory limit.
+# The GPUs are added to the limits. Tensors on the CPU stay within 80% of the memory limit.
+# With none, they could take that much of the node.
 resources:
   requests:
     cpu: "1"
     memory: 2Gi
+  limits:
+    memory: 16Gi
 
 runtimeClassName: ""
 podAnnotations: {}

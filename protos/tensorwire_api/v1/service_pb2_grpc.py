@@ -77,6 +77,21 @@ class TensorServiceStub(object):
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageRequest.SerializeToString,
                 response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageResponse.FromString,
                 )
+        self.DeleteAllTensors = channel.unary_unary(
+                '/tensorwire.v1.TensorService/DeleteAllTensors',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteAllTensorsRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteAllTensorsResponse.FromString,
+                )
+        self.ListFiles = channel.unary_unary(
+                '/tensorwire.v1.TensorService/ListFiles',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.ListFilesRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ListFilesResponse.FromString,
+                )
+        self.DeleteFile = channel.unary_unary(
+                '/tensorwire.v1.TensorService/DeleteFile',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.FromString,
+                )
         self.Upload = channel.stream_unary(
                 '/tensorwire.v1.TensorService/Upload',
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.UploadRequest.SerializeToString,
@@ -101,6 +116,16 @@ class TensorServiceStub(object):
                 '/tensorwire.v1.TensorService/CloseSession',
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.CloseSessionRequest.SerializeToString,
                 response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CloseSessionResponse.FromString,
+                )
+        self.CancelSession = channel.unary_unary(
+                '/tensorwire.v1.TensorService/CancelSession',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionResponse.FromString,
+                )
+        self.EndSession = channel.unary_unary(
+                '/tensorwire.v1.TensorService/EndSession',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.EndSessionRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.EndSessionResponse.FromString,
                 )
 
 
@@ -192,6 +217,27 @@ class TensorServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DeleteAllTensors(self, request, context):
+        """Removes all of an identity's names. Only an operator may do so for another identity.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFiles(self, request, context):
+        """Lists the files in the caller's own folder by path.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteFile(self, request, context):
+        """Removes a file from the caller's own folder.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Upload(self, request_iterator, context):
         """Takes a header, then the bytes. Nothing changes until the last byte has arrived.
         """
@@ -223,6 +269,20 @@ class TensorServiceServicer(object):
 
     def CloseSession(self, request, context):
         """Frees a session's tensors now, and drops its work that has not yet run.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelSession(self, request, context):
+        """Drops a session's work that has not started, and stops its loops. The session goes on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EndSession(self, request, context):
+        """Closes a session by its number. Only an operator may end another identity's.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -291,6 +351,21 @@ def add_TensorServiceServicer_to_server(servicer, server):
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageRequest.FromString,
                     response_serializer=tensorwire__api_dot_v1_dot_service__pb2.GetUsageResponse.SerializeToString,
             ),
+            'DeleteAllTensors': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteAllTensors,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteAllTensorsRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteAllTensorsResponse.SerializeToString,
+            ),
+            'ListFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFiles,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ListFilesRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.ListFilesResponse.SerializeToString,
+            ),
+            'DeleteFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteFile,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.SerializeToString,
+            ),
             'Upload': grpc.stream_unary_rpc_method_handler(
                     servicer.Upload,
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.UploadRequest.FromString,
@@ -315,6 +390,16 @@ def add_TensorServiceServicer_to_server(servicer, server):
                     servicer.CloseSession,
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CloseSessionRequest.FromString,
                     response_serializer=tensorwire__api_dot_v1_dot_service__pb2.CloseSessionResponse.SerializeToString,
+            ),
+            'CancelSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelSession,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionResponse.SerializeToString,
+            ),
+            'EndSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.EndSession,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.EndSessionRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.EndSessionResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -532,6 +617,57 @@ class TensorService(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
+    def DeleteAllTensors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/DeleteAllTensors',
+            tensorwire__api_dot_v1_dot_service__pb2.DeleteAllTensorsRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.DeleteAllTensorsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/ListFiles',
+            tensorwire__api_dot_v1_dot_service__pb2.ListFilesRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.ListFilesResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DeleteFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/DeleteFile',
+            tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
     def Upload(request_iterator,
             target,
             options=(),
@@ -613,5 +749,39 @@ class TensorService(object):
         return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/CloseSession',
             tensorwire__api_dot_v1_dot_service__pb2.CloseSessionRequest.SerializeToString,
             tensorwire__api_dot_v1_dot_service__pb2.CloseSessionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def CancelSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/CancelSession',
+            tensorwire__api_dot_v1_dot_service__pb2.CancelSessionRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.CancelSessionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def EndSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/EndSession',
+            tensorwire__api_dot_v1_dot_service__pb2.EndSessionRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.EndSessionResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -16,15 +16,15 @@ from google.rpc import status_pb2 as google_dot_rpc_dot_status__pb2
 from tensorwire_api.v1 import tensor_pb2 as tensorwire__api_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftensorwire_api/v1/session.proto\x12\rtensorwire.v1\x1a\x17google/rpc/status.proto\x1a\x1etensorwire_api/v1/tensor.proto\"d\n\x0eSessionRequest\x12#\n\x04open\x18\x01 \x01(\x0b\x32\x13.tensorwire.v1.OpenH\x00\x12%\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x14.tensorwire.v1.BatchH\x00\x42\x06\n\x04kind\"i\n\x0fSessionResponse\x12\'\n\x06opened\x18\x01 \x01(\x0b\x32\x15.tensorwire.v1.OpenedH\x00\x12%\n\x05reply\x18\x02 \x01(\x0b\x32\x14.tensorwire.v1.ReplyH\x00\x42\x06\n\x04kind\"1\n\x04Open\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0f\n\x07session\x18\x02 \x01(\t\"n\n\x06Opened\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0f\n\x07session\x18\x02 \x01(\t\x12\x0f\n\x07\x64\x65vices\x18\x03 \x03(\t\x12\x15\n\rgrace_seconds\x18\x04 \x01(\x01\x12\x11\n\tfunctions\x18\x05 \x01(\x08\"\xa2\x05\n\x05\x42\x61tch\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x14\n\x0c\x61\x63knowledged\x18\x02 \x01(\x04\x12*\n\ttemplates\x18\x03 \x03(\x0b\x32\x17.tensorwire.v1.Template\x12\x0c\n\x04\x63ode\x18\x04 \x03(\x12\x12*\n\tconstants\x18\x05 \x03(\x0b\x32\x17.tensorwire.v1.Contents\x12#\n\x04read\x18\x06 \x01(\x0b\x32\x13.tensorwire.v1.ReadH\x00\x12\x31\n\x0bsynchronize\x18\x07 \x01(\x0b\x32\x1a.tensorwire.v1.SynchronizeH\x00\x12)\n\x07publish\x18\x08 \x01(\x0b\x32\x16.tensorwire.v1.PublishH\x00\x12\'\n\x06lookup\x18\t \x01(\x0b\x32\x15.tensorwire.v1.LookupH\x00\x12\x36\n\x0ereport_devices\x18\n \x01(\x0b\x32\x1c.tensorwire.v1.ReportDevicesH\x00\x12)\n\x07outcome\x18\x0b \x01(\x0b\x32\x16.tensorwire.v1.OutcomeH\x00\x12#\n\x04load\x18\r \x01(\x0b\x32\x13.tensorwire.v1.LoadH\x00\x12#\n\x04save\x18\x0e \x01(\x0b\x32\x13.tensorwire.v1.SaveH\x00\x12\x32\n\x0cread_several\x18\x0f \x01(\x0b\x32\x1a.tensorwire.v1.ReadSeveralH\x00\x12)\n\x07\x65xplain\x18\x11 \x01(\x0b\x32\x16.tensorwire.v1.ExplainH\x00\x12\x18\n\x10\x66orget_templates\x18\x0c \x01(\x08\x12.\n\tfunctions\x18\x10 \x03(\x0b\x32\x1b.tensorwire.v1.FunctionPartB\t\n\x07request\"\xc5\x01\n\x0c\x46unctionPart\x12\n\n\x02id\x18\x01 \x01(\x03\x12,\n\x06inputs\x18\x02 \x03(\x0b\x32\x1c.tensorwire.v1.FunctionInput\x12\x12\n\ngenerators\x18\x03 \x01(\r\x12\x0e\n\x06writes\x18\x04 \x03(\r\x12*\n\ttemplates\x18\x05 \x03(\x0b\x32\x17.tensorwire.v1.Template\x12\x0c\n\x04\x63ode\x18\x06 \x03(\x12\x12\x0f\n\x07outputs\x18\x07 \x03(\x03\x12\x0c\n\x04last\x18\x08 \x01(\x08\"D\n\rFunctionInput\x12\n\n\x02id\x18\x01 \x01(\x03\x12\'\n\x06layout\x18\x02 \x01(\x0b\x32\x17.tensorwire.v1.Contents\"_\n\x08Template\x12\n\n\x02id\x18\x01 \x01(\r\x12\n\n\x02op\x18\x02 \x01(\t\x12*\n\targuments\x18\x03 \x03(\x0b\x32\x17.tensorwire.v1.Argument\x12\x0f\n\x07results\x18\x04 \x01(\r\"<\n\x08\x41rgument\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.tensorwire.v1.Term\"\x87\x02\n\x04Term\x12#\n\x04hole\x18\x01 \x01(\x0e\x32\x13.tensorwire.v1.HoleH\x00\x12\x11\n\x07\x62oolean\x18\x02 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x03 \x01(\tH\x00\x12\x0e\n\x04real\x18\x04 \x01(\x01H\x00\x12\'\n\x07\x63omplex\x18\x05 \x01(\x0b\x32\x14.tensorwire.v1.TermsH\x00\x12\x0e\n\x04text\x18\x06 \x01(\tH\x00\x12(\n\x08sequence\x18\x07 \x01(\x0b\x32\x14.tensorwire.v1.TermsH\x00\x12%\n\x05slice\x18\x08 \x01(\x0b\x32\x14.tensorwire.v1.TermsH\x00\x12\x12\n\x08\x65llipsis\x18\t \x01(\x08H\x00\x42\x06\n\x04kind\"+\n\x05Terms\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.tensorwire.v1.Term\"i\n\x08\x43ontents\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x0f\n\x07strides\x18\x05 \x03(\x03\x12\x10\n\x08readonly\x18\x06 \x01(\x08\"$\n\x04Read\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x10\n\x08snapshot\x18\x02 \x01(\x03\"1\n\x0bReadSeveral\x12\"\n\x05reads\x18\x01 \x03(\x0b\x32\x13.tensorwire.v1.Read\"\x1a\n\x0bSynchronize\x12\x0b\n\x03ids\x18\x01 \x03(\x03\"\x16\n\x07Outcome\x12\x0b\n\x03ids\x18\x01 \x03(\x03\"4\n\x07Publish\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\x03\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"\"\n\x06Lookup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\x03\"\x0f\n\rReportDevices\"6\n\x04Load\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x10\n\x08\x66irst_id\x18\x03 \x01(\x03\"A\n\x04Save\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\x12\x0b\n\x03ids\x18\x03 \x03(\x03\x12\x0f\n\x07replace\x18\x04 \x01(\x08\"+\n\x07\x45xplain\x12\x10\n\x08\x66unction\x18\x01 \x01(\x03\x12\x0e\n\x06inputs\x18\x02 \x03(\x03\"\xb9\x01\n\x05Reply\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12!\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.google.rpc.Status\x12\x0c\n\x04site\x18\x03 \x01(\x12\x12(\n\x07tensors\x18\x04 \x03(\x0b\x32\x17.tensorwire.v1.Contents\x12&\n\x07\x64\x65vices\x18\x05 \x03(\x0b\x32\x15.tensorwire.v1.Device\x12\r\n\x05names\x18\x06 \x03(\t\x12\x0c\n\x04text\x18\x07 \x01(\t*|\n\x04Hole\x12\x14\n\x10HOLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHOLE_TENSOR\x10\x01\x12\r\n\tHOLE_BOOL\x10\x02\x12\x0c\n\x08HOLE_INT\x10\x03\x12\x0e\n\nHOLE_FLOAT\x10\x04\x12\x10\n\x0cHOLE_COMPLEX\x10\x05\x12\x0e\n\nHOLE_BOUND\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ftensorwire_api/v1/session.proto\x12\rtensorwire.v1\x1a\x17google/rpc/status.proto\x1a\x1etensorwire_api/v1/tensor.proto\"d\n\x0eSessionRequest\x12#\n\x04open\x18\x01 \x01(\x0b\x32\x13.tensorwire.v1.OpenH\x00\x12%\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x14.tensorwire.v1.BatchH\x00\x42\x06\n\x04kind\"i\n\x0fSessionResponse\x12\'\n\x06opened\x18\x01 \x01(\x0b\x32\x15.tensorwire.v1.OpenedH\x00\x12%\n\x05reply\x18\x02 \x01(\x0b\x32\x14.tensorwire.v1.ReplyH\x00\x42\x06\n\x04kind\"1\n\x04Open\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0f\n\x07session\x18\x02 \x01(\t\"~\n\x06Opened\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0f\n\x07session\x18\x02 \x01(\t\x12\x0f\n\x07\x64\x65vices\x18\x03 \x03(\t\x12\x15\n\rgrace_seconds\x18\x04 \x01(\x01\x12\x11\n\tfunctions\x18\x05 \x01(\x08\x12\x0e\n\x06\x63\x61ncel\x18\x06 \x01(\x08\"\xd4\x05\n\x05\x42\x61tch\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12\x14\n\x0c\x61\x63knowledged\x18\x02 \x01(\x04\x12*\n\ttemplates\x18\x03 \x03(\x0b\x32\x17.tensorwire.v1.Template\x12\x0c\n\x04\x63ode\x18\x04 \x03(\x12\x12*\n\tconstants\x18\x05 \x03(\x0b\x32\x17.tensorwire.v1.Contents\x12#\n\x04read\x18\x06 \x01(\x0b\x32\x13.tensorwire.v1.ReadH\x00\x12\x31\n\x0bsynchronize\x18\x07 \x01(\x0b\x32\x1a.tensorwire.v1.SynchronizeH\x00\x12)\n\x07publish\x18\x08 \x01(\x0b\x32\x16.tensorwire.v1.PublishH\x00\x12\'\n\x06lookup\x18\t \x01(\x0b\x32\x15.tensorwire.v1.LookupH\x00\x12\x36\n\x0ereport_devices\x18\n \x01(\x0b\x32\x1c.tensorwire.v1.ReportDevicesH\x00\x12)\n\x07outcome\x18\x0b \x01(\x0b\x32\x16.tensorwire.v1.OutcomeH\x00\x12#\n\x04load\x18\r \x01(\x0b\x32\x13.tensorwire.v1.LoadH\x00\x12#\n\x04save\x18\x0e \x01(\x0b\x32\x13.tensorwire.v1.SaveH\x00\x12\x32\n\x0cread_several\x18\x0f \x01(\x0b\x32\x1a.tensorwire.v1.ReadSeveralH\x00\x12)\n\x07\x65xplain\x18\x11 \x01(\x0b\x32\x16.tensorwire.v1.ExplainH\x00\x12\x30\n\x0b\x63\x61ncel_ends\x18\x12 \x01(\x0b\x32\x19.tensorwire.v1.CancelEndsH\x00\x12\x18\n\x10\x66orget_templates\x18\x0c \x01(\x08\x12.\n\tfunctions\x18\x10 \x03(\x0b\x32\x1b.tensorwire.v1.FunctionPartB\t\n\x07request\"\xc5\x01\n\x0c\x46unctionPart\x12\n\n\x02id\x18\x01 \x01(\x03\x12,\n\x06inputs\x18\x02 \x03(\x0b\x32\x1c.tensorwire.v1.FunctionInput\x12\x12\n\ngenerators\x18\x03 \x01(\r\x12\x0e\n\x06writes\x18\x04 \x03(\r\x12*\n\ttemplates\x18\x05 \x03(\x0b\x32\x17.tensorwire.v1.Template\x12\x0c\n\x04\x63ode\x18\x06 \x03(\x12\x12\x0f\n\x07outputs\x18\x07 \x03(\x03\x12\x0c\n\x04last\x18\x08 \x01(\x08\"D\n\rFunctionInput\x12\n\n\x02id\x18\x01 \x01(\x03\x12\'\n\x06layout\x18\x02 \x01(\x0b\x32\x17.tensorwire.v1.Contents\"_\n\x08Template\x12\n\n\x02id\x18\x01 \x01(\r\x12\n\n\x02op\x18\x02 \x01(\t\x12*\n\targuments\x18\x03 \x03(\x0b\x32\x17.tensorwire.v1.Argument\x12\x0f\n\x07results\x18\x04 \x01(\r\"<\n\x08\x41rgument\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.tensorwire.v1.Term\"\x87\x02\n\x04Term\x12#\n\x04hole\x18\x01 \x01(\x0e\x32\x13.tensorwire.v1.HoleH\x00\x12\x11\n\x07\x62oolean\x18\x02 \x01(\x08H\x00\x12\x11\n\x07integer\x18\x03 \x01(\tH\x00\x12\x0e\n\x04real\x18\x04 \x01(\x01H\x00\x12\'\n\x07\x63omplex\x18\x05 \x01(\x0b\x32\x14.tensorwire.v1.TermsH\x00\x12\x0e\n\x04text\x18\x06 \x01(\tH\x00\x12(\n\x08sequence\x18\x07 \x01(\x0b\x32\x14.tensorwire.v1.TermsH\x00\x12%\n\x05slice\x18\x08 \x01(\x0b\x32\x14.tensorwire.v1.TermsH\x00\x12\x12\n\x08\x65llipsis\x18\t \x01(\x08H\x00\x42\x06\n\x04kind\"+\n\x05Terms\x12\"\n\x05items\x18\x01 \x03(\x0b\x32\x13.tensorwire.v1.Term\"i\n\x08\x43ontents\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\x03\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x12\x0f\n\x07strides\x18\x05 \x03(\x03\x12\x10\n\x08readonly\x18\x06 \x01(\x08\"$\n\x04Read\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x10\n\x08snapshot\x18\x02 \x01(\x03\"1\n\x0bReadSeveral\x12\"\n\x05reads\x18\x01 \x03(\x0b\x32\x13.tensorwire.v1.Read\"\x1a\n\x0bSynchronize\x12\x0b\n\x03ids\x18\x01 \x03(\x03\"\x16\n\x07Outcome\x12\x0b\n\x03ids\x18\x01 \x03(\x03\"4\n\x07Publish\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\x03\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"\"\n\x06Lookup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\x03\"\x0f\n\rReportDevices\"Y\n\x04Load\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x10\n\x08\x66irst_id\x18\x03 \x01(\x03\x12!\n\x04only\x18\x04 \x01(\x0b\x32\x13.tensorwire.v1.Keys\"\x15\n\x04Keys\x12\r\n\x05names\x18\x01 \x03(\t\"\x1c\n\nCancelEnds\x12\x0e\n\x06number\x18\x01 \x01(\x04\"A\n\x04Save\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\x12\x0b\n\x03ids\x18\x03 \x03(\x03\x12\x0f\n\x07replace\x18\x04 \x01(\x08\"+\n\x07\x45xplain\x12\x10\n\x08\x66unction\x18\x01 \x01(\x03\x12\x0e\n\x06inputs\x18\x02 \x03(\x03\"\x94\x02\n\x05Reply\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12!\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x12.google.rpc.Status\x12\x0c\n\x04site\x18\x03 \x01(\x12\x12(\n\x07tensors\x18\x04 \x03(\x0b\x32\x17.tensorwire.v1.Contents\x12&\n\x07\x64\x65vices\x18\x05 \x03(\x0b\x32\x15.tensorwire.v1.Device\x12\r\n\x05names\x18\x06 \x03(\t\x12\x0c\n\x04text\x18\x07 \x01(\t\x12\x11\n\tcall_site\x18\x08 \x01(\x12\x12\x14\n\x0c\x66irst_report\x18\t \x01(\x08\x12\x30\n\x0c\x66\x61iled_write\x18\n \x01(\x0b\x32\x1a.tensorwire.v1.FailedWrite\">\n\x0b\x46\x61iledWrite\x12!\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x12.google.rpc.Status\x12\x0c\n\x04site\x18\x02 \x01(\x12*|\n\x04Hole\x12\x14\n\x10HOLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bHOLE_TENSOR\x10\x01\x12\r\n\tHOLE_BOOL\x10\x02\x12\x0c\n\x08HOLE_INT\x10\x03\x12\x0e\n\nHOLE_FLOAT\x10\x04\x12\x10\n\x0cHOLE_COMPLEX\x10\x05\x12\x0e\n\nHOLE_BOUND\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tensorwire_api.v1.session_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_HOLE']._serialized_start=2607
-  _globals['_HOLE']._serialized_end=2731
+  _globals['_HOLE']._serialized_start=2916
+  _globals['_HOLE']._serialized_end=3040
   _globals['_SESSIONREQUEST']._serialized_start=107
   _globals['_SESSIONREQUEST']._serialized_end=207
   _globals['_SESSIONRESPONSE']._serialized_start=209
@@ -32,43 +32,49 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_OPEN']._serialized_start=316
   _globals['_OPEN']._serialized_end=365
   _globals['_OPENED']._serialized_start=367
-  _globals['_OPENED']._serialized_end=477
-  _globals['_BATCH']._serialized_start=480
-  _globals['_BATCH']._serialized_end=1154
-  _globals['_FUNCTIONPART']._serialized_start=1157
-  _globals['_FUNCTIONPART']._serialized_end=1354
-  _globals['_FUNCTIONINPUT']._serialized_start=1356
-  _globals['_FUNCTIONINPUT']._serialized_end=1424
-  _globals['_TEMPLATE']._serialized_start=1426
-  _globals['_TEMPLATE']._serialized_end=1521
-  _globals['_ARGUMENT']._serialized_start=1523
-  _globals['_ARGUMENT']._serialized_end=1583
-  _globals['_TERM']._serialized_start=1586
-  _globals['_TERM']._serialized_end=1849
-  _globals['_TERMS']._serialized_start=1851
-  _globals['_TERMS']._serialized_end=1894
-  _globals['_CONTENTS']._serialized_start=1896
-  _globals['_CONTENTS']._serialized_end=2001
-  _globals['_READ']._serialized_start=2003
-  _globals['_READ']._serialized_end=2039
-  _globals['_READSEVERAL']._serialized_start=2041
-  _globals['_READSEVERAL']._serialized_end=2090
-  _globals['_SYNCHRONIZE']._serialized_start=2092
-  _globals['_SYNCHRONIZE']._serialized_end=2118
-  _globals['_OUTCOME']._serialized_start=2120
-  _globals['_OUTCOME']._serialized_end=2142
-  _globals['_PUBLISH']._serialized_start=2144
-  _globals['_PUBLISH']._serialized_end=2196
-  _globals['_LOOKUP']._serialized_start=2198
-  _globals['_LOOKUP']._serialized_end=2232
-  _globals['_REPORTDEVICES']._serialized_start=2234
-  _globals['_REPORTDEVICES']._serialized_end=2249
-  _globals['_LOAD']._serialized_start=2251
-  _globals['_LOAD']._serialized_end=2305
-  _globals['_SAVE']._serialized_start=2307
-  _globals['_SAVE']._serialized_end=2372
-  _globals['_EXPLAIN']._serialized_start=2374
-  _globals['_EXPLAIN']._serialized_end=2417
-  _globals['_REPLY']._serialized_start=2420
-  _globals['_REPLY']._serialized_end=2605
+  _globals['_OPENED']._serialized_end=493
+  _globals['_BATCH']._serialized_start=496
+  _globals['_BATCH']._serialized_end=1220
+  _globals['_FUNCTIONPART']._serialized_start=1223
+  _globals['_FUNCTIONPART']._serialized_end=1420
+  _globals['_FUNCTIONINPUT']._serialized_start=1422
+  _globals['_FUNCTIONINPUT']._serialized_end=1490
+  _globals['_TEMPLATE']._serialized_start=1492
+  _globals['_TEMPLATE']._serialized_end=1587
+  _globals['_ARGUMENT']._serialized_start=1589
+  _globals['_ARGUMENT']._serialized_end=1649
+  _globals['_TERM']._serialized_start=1652
+  _globals['_TERM']._serialized_end=1915
+  _globals['_TERMS']._serialized_start=1917
+  _globals['_TERMS']._serialized_end=1960
+  _globals['_CONTENTS']._serialized_start=1962
+  _globals['_CONTENTS']._serialized_end=2067
+  _globals['_READ']._serialized_start=2069
+  _globals['_READ']._serialized_end=2105
+  _globals['_READSEVERAL']._serialized_start=2107
+  _globals['_READSEVERAL']._serialized_end=2156
+  _globals['_SYNCHRONIZE']._serialized_start=2158
+  _globals['_SYNCHRONIZE']._serialized_end=2184
+  _globals['_OUTCOME']._serialized_start=2186
+  _globals['_OUTCOME']._serialized_end=2208
+  _globals['_PUBLISH']._serialized_start=2210
+  _globals['_PUBLISH']._serialized_end=2262
+  _globals['_LOOKUP']._serialized_start=2264
+  _globals['_LOOKUP']._serialized_end=2298
+  _globals['_REPORTDEVICES']._serialized_start=2300
+  _globals['_REPORTDEVICES']._serialized_end=2315
+  _globals['_LOAD']._serialized_start=2317
+  _globals['_LOAD']._serialized_end=2406
+  _globals['_KEYS']._serialized_start=2408
+  _globals['_KEYS']._serialized_end=2429
+  _globals['_CANCELENDS']._serialized_start=2431
+  _globals['_CANCELENDS']._serialized_end=2459
+  _globals['_SAVE']._serialized_start=2461
+  _globals['_SAVE']._serialized_end=2526
+  _globals['_EXPLAIN']._serialized_start=2528
+  _globals['_EXPLAIN']._serialized_end=2571
+  _globals['_REPLY']._serialized_start=2574
+  _globals['_REPLY']._serialized_end=2850
+  _globals['_FAILEDWRITE']._serialized_start=2852
+  _globals['_FAILEDWRITE']._serialized_end=2914
 # @@protoc_insertion_point(module_scope)

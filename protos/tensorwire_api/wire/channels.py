@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import ipaddress
 import os
 import re
@@ -14,7 +15,7 @@ from typing import TypeAlias
 import grpc
 
 from tensorwire_api import errors, limits
-from tensorwire_api.wire.addresses import KEEPALIVE, Address
+from tensorwire_api.wire.addresses import DEFAULT_PORT, KEEPALIVE, Address
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -62,7 +63,7 @@ def _read(argument: str, file: File | None, check: Callable[[Path], None]) -> by
     try:
         path = Path(file).expanduser()
         check(path)
-        return path.read_bytes()
+        return path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except (OSError, TypeError, ValueError) as error:
         raise errors.InvalidValueError(
             "connect: {argument} is not the path of a fitting PEM file: {cause}",
@@ -87,10 +88,21 @@ def open_channel(address: Address, tls: grpc.ChannelCredentials | None) -> grpc.
     return grpc.secure_channel(address.target, tls, options)
 
 
+def with_port_hint(error: errors.Error, address: Address) -> errors.Error:
+    """A failure to connect, which says so if `https://` may have been taken to mean port 443."""
+    if not address.tls or address.port != DEFAULT_PORT:
+        return error
+    hint = f"with no port, an address means {DEFAULT_PORT}, so for a proxy add :443"
+    return errors.reworded(error, "{message}; " + hint)
+
+
 def with_tls_hint(error: errors.Error, address: Address, hint: str) -> errors.Error:
     """A failure to connect, with `hint` after it unless TLS cannot be the cause."""
-    if address.port is None or re.search(r"resolv|DNS|lookup", str(error)):
+    if address.port is None or "http_status" in error.metadata:
         return error
+    if re.search(r"resolv|DNS|lookup", str(error)):
+        return error
+    error = with_port_hint(error, address)
     if "refused" in str(error):
         try:
             ipaddress.ip_address(address.host)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 from typing import cast
 
 import grpc
@@ -19,6 +21,12 @@ _TRANSPORT_ERRORS: dict[grpc.StatusCode, type[errors.Error]] = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: errors.LimitError,
     grpc.StatusCode.DEADLINE_EXCEEDED: errors.WaitTimeoutError,
     grpc.StatusCode.UNAUTHENTICATED: errors.AuthenticationError,
+}
+_HTTP_STATUS = re.compile(r"(?:http2 header with status:|proxy returned response code) (\d+)")
+_HTTP_HINTS = {
+    "403": ", so it forbids this client or this server; if https_proxy names it, see no_proxy",
+    "413": ", so it limits the size of a request; in nginx, set client_max_body_size 0",
+    "502": ", so it cannot reach the server",
 }
 
 
@@ -43,12 +51,20 @@ def from_status(status: status_pb2.Status) -> errors.Error:
 def from_call(failed: grpc.RpcError, address: str) -> errors.Error:
     """The typed error of a failed call, whether the server or the connection ended it."""
     call = cast(grpc.Call, failed)
-    status = rpc_status.from_call(call)
-    if status is not None:
-        return from_status(status)
+    # It raises if the trailers are not this status's, as when the call was cancelled as they came.
+    with contextlib.suppress(ValueError):
+        if (status := rpc_status.from_call(call)) is not None:
+            return from_status(status)
     if call.code() in _TRANSPORT_ERRORS:
         kind = _TRANSPORT_ERRORS[call.code()]
         return kind("{address}: {cause}", address=address, cause=call.details())
+    if http := _HTTP_STATUS.search(call.details() or ""):
+        return errors.UnavailableError(
+            "a proxy or a web server on the way to {address} answered with HTTP status "
+            "{http_status}" + _HTTP_HINTS.get(http[1], ""),
+            address=address,
+            http_status=http[1],
+        )
     return errors.UnavailableError(
         "no tensorwire server answers at {address}: {cause}", address=address, cause=call.details()
     )

@@ -29,6 +29,8 @@ class NoGpuError(Exception):
 def _prepare_for_cupy() -> None:
     """Set what CuPy reads when it is imported."""
     os.environ["CUPY_CUDA_PER_THREAD_DEFAULT_STREAM"] = "0"  # all threads share a GPU's one stream
+    # CuPy 14.3 can send FFTs through nvmath, whose cached plans report no size to bound them by.
+    os.environ.setdefault("CUPY_ACCELERATORS", "cub")
     if "CUPY_CACHE_DIR" in os.environ or "cupy" in sys.modules or not find_spec("cupy"):
         return
     usual = Path(os.path.expanduser("~/.cupy/kernel_cache"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,12 +20,24 @@ NDArray: TypeAlias = Any
 Compute: TypeAlias = Callable[..., Any]
 
 
+class _Thread(threading.local):
+    serves_session = False
+    """Whether the thread ends with a session's stream, and so frees its library handles."""
+
+
+THREAD = _Thread()
+
+
 @dataclass(slots=True)
 class Pool:
     """Physical memory. All `cpu:N` draw on one pool; each GPU has its own."""
 
     capacity: int
     used: int = 0
+    credit: int = 0
+    """The bytes that may still be charged before `review` is called."""
+    review: Callable[[int], int] = lambda size: 2**60
+    """Makes sure that the system has room for `size` more bytes, and gives the new credit."""
 
 
 class Device(ABC):
@@ -75,7 +88,7 @@ class Device(ABC):
 
     def restrict(self, limit: int) -> None:
         """Hold at most `limit` bytes."""
-        self.limit = min(self.limit, limit)
+        self.limit = min(self.pool.capacity, limit)
 
     def pull(self, buffer: NDArray, source: Device, array: NDArray) -> bool:
         """Fill a buffer from an array that need not pass through the host. False if it must."""
@@ -86,6 +99,10 @@ class Device(ABC):
 
     def bind(self, compute: Compute) -> Compute:
         """`compute`, made to run on this device whichever thread calls it."""
+        return compute
+
+    def with_libraries(self, compute: Compute) -> Compute:
+        """`compute`, for a kernel that calls BLAS, a solver or an FFT, and writes nothing."""
         return compute
 
     def explain(self, exception: Exception) -> Error | None:

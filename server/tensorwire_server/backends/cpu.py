@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import platform
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,10 +13,10 @@ import psutil
 from tensorwire_api.limits import KIB, MIB
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.wire.chunks import as_bytes
+from tensorwire_server import processors
 from tensorwire_server.backends.base import Device, Namespace, NDArray
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-"""Those that this process may run on."""
+CORES = processors.count()
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -76,7 +75,7 @@ class CpuDevice(Device):
         return other is self or other.kind != "cpu"
 
     def facts(self) -> dict[str, Any]:
-        return {"model": platform.machine(), "multiprocessors": os.cpu_count()}
+        return {"model": platform.machine(), "multiprocessors": CORES}
 
     def trim(self) -> None:
         if _GLIBC is not None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 import threading
+from functools import partial
 from typing import Any
 
 import cupy
@@ -19,7 +20,7 @@ from tensorwire_api.errors import DeviceLostError, Error, FrameworkError, Invali
 from tensorwire_api.limits import MIB
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.wire.chunks import blocks
-from tensorwire_server.backends import cuda_compiler
+from tensorwire_server.backends import cuda_compiler, cuda_libraries
 from tensorwire_server.backends.base import Compute, Device, NDArray, Pool
 from tensorwire_server.backends.cuda_graphs import Graphs
 from tensorwire_server.backends.cuda_transfers import Downloads, Uploads
@@ -27,17 +28,22 @@ from tensorwire_server.backends.cuda_transfers import Downloads, Uploads
 runtime = cupy.cuda.runtime
 _thread = threading.local()
 
-# By class name, since importing a library's class would load the library.
+# By class name, since importing a library's class would load the library. In lower case, since CuPy
+# and nvmath spell them differently.
 _LIBRARIES = {
-    "CUDARuntimeError": "CUDA",
-    "CUDADriverError": "CUDA",
-    "CUBLASError": "cuBLAS",
-    "CUSOLVERError": "cuSOLVER",
-    "CuFFTError": "cuFFT",
-    "CURANDError": "cuRAND",
-    "NVRTCError": "NVRTC",
-    "CompileException": "NVRTC",
+    "cudaruntimeerror": "CUDA",
+    "cudadrivererror": "CUDA",
+    "cublaserror": "cuBLAS",
+    "cusolvererror": "cuSOLVER",
+    "cusolverdnerror": "cuSOLVER",
+    "cuffterror": "cuFFT",
+    "curanderror": "cuRAND",
+    "nvrtcerror": "NVRTC",
+    "compileexception": "NVRTC",
 }
+# What the libraries say when they find no memory outside the pool, as for a new handle.
+_STARVED = re.compile("ALLOC_FAILED|NOT_INITIALIZED|INTERNAL_ERROR|MemoryAllocation|OUT_OF_MEMORY")
+_LEAST_HEADROOM, _MOST_HEADROOM = 1024 * MIB, 2048 * MIB
 _NVRTC_ERROR_COMPILATION = 6
 # After one of these, every CUDA call of the process fails.
 _STICKY = {214, 226, 700, 702, 710, *range(714, 720), 721, 810, 911, 999}
@@ -88,7 +94,7 @@ def special_functions() -> Any:
 
 def explain(exception: Exception) -> Error | None:
     """The typed error for a failure of CUDA or of one of its libraries."""
-    library = _LIBRARIES.get(type(exception).__name__)
+    library = _LIBRARIES.get(type(exception).__name__.lower())
     if library is None:
         return None
     status = getattr(exception, "status", getattr(exception, "result", _NVRTC_ERROR_COMPILATION))
@@ -129,6 +135,9 @@ class CudaDevice(Device):
         super().__init__(number, Pool(self._properties["totalGlobalMem"]))
         self.multiprocessors: int = self._properties["multiProcessorCount"]
         self._blocks = cupy.get_default_memory_pool()  # which acts on the current GPU
+        # The context, kernels' code and the libraries' handles all lie outside the pool.
+        total = self.pool.capacity
+        self.restrict(total - min(max(total // 16, _LEAST_HEADROOM), _MOST_HEADROOM, total // 2))
 
     def restrict(self, limit: int) -> None:
         super().restrict(limit)
@@ -143,6 +152,18 @@ class CudaDevice(Device):
                 return compute(*operands, **named)
 
         return on_device
+
+    def with_libraries(self, compute: Compute) -> Compute:
+        def twice_if_starved(*operands: Any) -> Any:
+            try:
+                return compute(*operands)
+            except Exception as exception:
+                if not (explain(exception) and _STARVED.search(str(exception))):
+                    raise
+            self._blocks.free_all_blocks()
+            return compute(*operands)
+
+        return partial(cuda_libraries.call, self.bind(twice_if_starved))
 
     def empty(self, spec: Tensor) -> NDArray:
         return self.bind(cupy.empty)(spec.shape, spec.dtype)

@@ -5,10 +5,13 @@ Opening a file reads only headers, so that the caller can charge for the arrays 
 
 from __future__ import annotations
 
+import math
 import os
+import re
+import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from io import BufferedReader
@@ -23,6 +26,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from tensorwire_api import dtypes, errors, limits
+from tensorwire_api.paths import is_text
 from tensorwire_api.schema.argtypes import as_shape
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.wire.chunks import as_bytes
@@ -34,6 +38,7 @@ except ImportError:  # Python can be built without it, and zipfile then raises R
 
 SUFFIXES = (".npy", ".npz", ".safetensors")
 
+_OPENING_TRIES = 100
 _MOST_HEADER_BYTES = 10_000  # NumPy's own limit, which it applies only after reading the header
 _SAFETENSORS_DTYPES = {"BOOL": dtypes.bool_, "BF16": dtypes.bfloat16} | {
     f"{dtype.kind.upper()}{8 * dtype.itemsize}": dtype
@@ -85,17 +90,60 @@ def reading(path: str) -> Iterator[None]:
         ) from None
 
 
-def entries(file: Path, suffix: str, stack: ExitStack) -> list[Member]:
-    """The arrays of a file, which stays open until `stack` closes."""
-    stream = stack.enter_context(file.open("rb"))
+def entries(file: Path, suffix: str, keys: Sequence[str] | None, stack: ExitStack) -> list[Member]:
+    """The arrays of a file, or those with these keys. It stays open until `stack` closes."""
     if suffix == ".safetensors":
-        return _safetensors_entries(stream)
+        return _safetensors_entries(file, keys, stack)
+    stream = stack.enter_context(file.open("rb"))
     if suffix == ".npy":
+        if keys is not None:
+            raise errors.InvalidValueError(
+                "a .npy file holds one array, with no key; leave keys out"
+            )
         return [_npy_entry("", stream)]
     archive = stack.enter_context(zipfile.ZipFile(stream))
-    members = {name.removesuffix(".npy"): name for name in archive.namelist()}
-    limits.FILE_ARRAYS.check(len(members))
-    return [_npy_entry(name, stack.enter_context(archive.open(m))) for name, m in members.items()]
+    members = {x.filename.removesuffix(".npy"): x for x in archive.infolist() if not x.is_dir()}
+    found = []
+    for key, stored in _chosen(members, keys).items():
+        with _in_member(stored):
+            found.append(_npy_entry(key, stack.enter_context(archive.open(members[stored]))))
+    return found
+
+
+def _chosen(stored: Collection[str], keys: Sequence[str] | None) -> dict[str, str]:
+    """The name in the file for each key, however its accents were typed."""
+    limits.FILE_ARRAYS.check(len(stored if keys is None else keys), "load some with keys=")
+    if keys is None:
+        return {name: name for name in stored}
+    composed = {unicodedata.normalize("NFC", name): name for name in stored}
+    chosen = {}
+    for key in keys:
+        name = key if key in stored else composed.get(unicodedata.normalize("NFC", key))
+        if name is None:
+            raise errors.missing(
+                "tensor",
+                "the file has no array '{name}'; nearest: {nearest}",
+                **errors.not_found("tensor", key, stored).metadata,
+            )
+        chosen[key] = name
+    return chosen
+
+
+@contextmanager
+def _in_member(name: str) -> Iterator[None]:
+    """Says which member of a file is at fault, and how to load the others."""
+    advice = "the member '{member}' cannot be loaded: {message}. Choose the others with keys="
+    try:
+        yield
+    except errors.Error as error:
+        raise errors.reworded(error, advice, member=name) from None
+    except (*_UNREADABLE, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        cause = errors.InvalidValueError(
+            "it is no array, or this is not a whole .npz file ({cause})", cause=error
+        )
+        raise errors.reworded(cause, advice, member=name) from None
 
 
 def _npy_entry(name: str, stream: IO[bytes]) -> Member:
@@ -119,22 +167,35 @@ def _npy_entry(name: str, stream: IO[bytes]) -> Member:
     return Member(name, spec, read, dtype.isnative and not fortran)
 
 
-def _safetensors_entries(stream: BufferedReader) -> list[Member]:
+def _safetensors_entries(file: Path, keys: Sequence[str] | None, stack: ExitStack) -> list[Member]:
     """The library checks the header, and that the arrays fill the file's end with no gap.
 
     It would read them from a memory map, which holds the GIL, and which kills the process if
     someone overwrites the file meanwhile.
     """
-    end = os.fstat(stream.fileno()).st_size
+    for _ in range(_OPENING_TRIES):
+        stream = stack.enter_context(file.open("rb"))
+        with safetensors.safe_open(file, "np") as opened:
+            if os.path.samestat(os.fstat(stream.fileno()), file.stat()):  # or a save came between
+                chosen = _chosen(dict.fromkeys(opened.keys()), keys)
+                return _safetensors_members(stream, opened, chosen)
+    raise EOFError("it kept changing while it was opened")
+
+
+def _safetensors_members(
+    stream: BufferedReader, opened: Any, chosen: dict[str, str]
+) -> list[Member]:
+    end, starts = os.fstat(stream.fileno()).st_size, {}
+    for name in reversed(opened.offset_keys()):
+        header = opened.get_slice(name)
+        bits = re.search(r"\d+", header.get_dtype())  # as in F8_E4M3 and C64. BOOL takes a byte.
+        starts[name] = end = end - math.prod(header.get_shape()) * int(bits[0] if bits else 8) // 8
     found = []
-    with safetensors.safe_open(f"/dev/fd/{stream.fileno()}", "np") as opened:
-        names = opened.offset_keys()
-        limits.FILE_ARRAYS.check(len(names))
-        for name in reversed(names):
-            spec = _safetensors_spec(name, opened.get_slice(name))
-            end -= spec.nbytes
-            found.append(Member(name, spec, partial(_read_at, stream, end, spec)))
-    return sorted(found, key=lambda entry: entry.name)
+    for key, name in chosen.items():
+        with _in_member(name):
+            spec = _safetensors_spec(opened.get_slice(name))
+        found.append(Member(key, spec, partial(_read_at, stream, starts[name], spec)))
+    return found
 
 
 def _read_at(stream: BufferedReader, offset: int, spec: Tensor) -> NDArray[Any]:
@@ -145,12 +206,10 @@ def _read_at(stream: BufferedReader, offset: int, spec: Tensor) -> NDArray[Any]:
     return array
 
 
-def _safetensors_spec(name: str, header: Any) -> Tensor:
+def _safetensors_spec(header: Any) -> Tensor:
     dtype = _SAFETENSORS_DTYPES.get(header.get_dtype())
     if dtype is None:
-        raise errors.DTypeError(
-            "'{name}' is {dtype}, which tensorwire lacks", name=name, dtype=header.get_dtype()
-        )
+        raise errors.DTypeError("it is {dtype}, which tensorwire lacks", dtype=header.get_dtype())
     return Tensor(as_shape(header.get_shape()), dtype)
 
 
@@ -163,10 +222,13 @@ def require_storable(suffix: str, specs: Mapping[str, Tensor]) -> None:
     for name, spec in specs.items():
         limits.NAME_LENGTH.check(len(name))
         reserved = suffix != ".npy" and name in ("", "__metadata__")
-        escapes = name.startswith("/") or ".." in name.split("/") or "\\" in name
-        if reserved or escapes or not name.isprintable():
-            raise errors.InvalidValueError("'{name}' cannot name an array in a file", name=name)
         safe = suffix == ".safetensors"
+        # A key of a .npz file is a path, which whoever unzips the file would follow.
+        escapes = not safe and (name.startswith("/") or ".." in name.split("/") or "\\" in name)
+        if reserved or escapes or not is_text(name):
+            raise errors.InvalidValueError(
+                "'{name}' cannot name an array in a {format} file", name=name, format=suffix
+            )
         if spec.dtype == (dtypes.complex128 if safe else dtypes.bfloat16):
             raise errors.DTypeError(
                 "{format} cannot hold {dtype}; use {other}, or convert with astype",

@@ -4,6 +4,7 @@ NumPy's `matmul` and `linalg` keep the GIL whenever their result is small, howev
 and the server would answer nobody meanwhile. Such calls take another way here.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -15,6 +16,8 @@ from tensorwire_server.backends.base import Namespace, NDArray
 _SMALL_RESULT = 500  # NumPy's threshold
 _BRIEF_PRODUCT = 2**20  # multiply-adds: about a millisecond, even without BLAS
 _BRIEF_FACTORING = 2**26
+MOST_INTEGER_ROWS = 65_535 * 128
+"""Of one product on a GPU: CUDA's most blocks along a grid's second axis, of 128 rows each."""
 
 
 def is_plain_product(size: int, inner: int) -> bool:
@@ -24,8 +27,10 @@ def is_plain_product(size: int, inner: int) -> bool:
 
 def product(xp: Namespace, x1: NDArray, x2: NDArray) -> NDArray:
     """`x1 @ x2`."""
-    if xp is not np or x1.size * x2.size <= _BRIEF_PRODUCT:
-        return xp.matmul(x1, x2)
+    if xp is not np:
+        return _within_the_grid(xp, x1, x2)
+    if x1.size * x2.size <= _BRIEF_PRODUCT:
+        return np.matmul(x1, x2)
     if x2.size > _SMALL_RESULT * x1.shape[-1]:  # the usual case, known with no work on the shapes
         return np.matmul(x1, x2)
     inner, columns = x1.shape[-1], x2.shape[-1:] if x2.ndim > 1 else ()
@@ -38,6 +43,21 @@ def product(xp: Namespace, x1: NDArray, x2: NDArray) -> NDArray:
     parts = (slice(start, start + step) for start in range(0, inner, step))
     terms = (x1[..., part] @ (x2[..., part, :] if columns else x2[part]) for part in parts)
     return sum(terms, next(terms))
+
+
+def _within_the_grid(xp: Namespace, x1: NDArray, x2: NDArray) -> NDArray:
+    """In parts if need be: CuPy's product of integers can pass the limit of CUDA's grid."""
+    most = MOST_INTEGER_ROWS
+    rows, columns = x1.shape[-2] if x1.ndim > 1 else 1, x2.shape[-1] if x2.ndim > 1 else 1
+    if max(rows, columns) <= most or dtypes.promote(x1.dtype, x2.dtype) in dtypes.INEXACT:
+        return xp.matmul(x1, x2)
+    left, right = x1 if x1.ndim > 1 else x1[None], x2 if x2.ndim > 1 else x2[:, None]
+    stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    whole = xp.empty((*stack, rows, columns), dtypes.promote(x1.dtype, x2.dtype))
+    for row, column in itertools.product(range(0, rows, most), range(0, columns, most)):
+        down, across = slice(row, row + most), slice(column, column + most)
+        whole[..., down, across] = xp.matmul(left[..., down, :], right[..., across])
+    return whole.reshape(stack + (rows,) * (x1.ndim > 1) + (columns,) * (x2.ndim > 1))
 
 
 def _keeps_the_gil(xp: Namespace, x: NDArray, results: int) -> bool:

@@ -13,6 +13,7 @@ from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
+from tensorwire_server.kernels.scans import scan
 
 
 def _filled(xp: Namespace, x: NDArray, value: float) -> NDArray:
@@ -95,8 +96,11 @@ def _position(op: Op, method: str, never: float) -> None:
 
 def _running(op: Op, method: str, identity: int) -> None:
     @kernel(op, widen=dtypes.HALF)
-    def running(xp: Namespace, x: NDArray, /, axis: int | None, dtype: DType | None) -> NDArray:
-        return getattr(_filled(xp, x, identity), method)(axis=axis, dtype=dtype)
+    def running(
+        xp: Namespace, x: NDArray, /, axis: int | None, dtype: DType | None, *, result: Tensor
+    ) -> NDArray:
+        totals = xp.empty(result.shape, dtypes.widened(result.dtype))
+        return scan(xp, method, _filled(xp, x, identity).reshape(result.shape), axis or 0, totals)
 
 
 for _op in missing.nansum, missing.nanprod, missing.nanmean:

@@ -15,6 +15,7 @@ from tensorwire_api.schema.slices import slices
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
+from tensorwire_server.kernels.scans import scan
 
 # Alpha and beta of the continuous estimators in Hyndman and Fan (1996).
 _PLOTTING_POSITIONS = {
@@ -146,7 +147,10 @@ def _top_indices(xp: Namespace, rows: NDArray, k: int, largest: bool) -> NDArray
     above, below = (rows, last) if largest else (last, rows)
     chosen = (above > below) | ((above != above) & (below == below))
     tied = (rows == last) | ((rows != rows) & (last != last))
-    chosen |= tied & (tied.cumsum(axis=1) <= k - chosen.sum(axis=1, keepdims=True))
+    tied &= scan(xp, "cumsum", tied, 1, xp.empty(tied.shape, dtypes.int64)) <= (
+        k - chosen.sum(axis=1, keepdims=True)
+    )
+    chosen |= tied
     step = -1 if largest else 1
     indices = xp.nonzero(chosen)[1].reshape(-1, k)[:, ::step]
     order = xp.argsort(xp.take_along_axis(rows, indices, 1), axis=1, kind="stable")

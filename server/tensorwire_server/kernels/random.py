@@ -14,6 +14,7 @@ from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import wrapped
+from tensorwire_server.kernels.scans import scan
 
 #: A `Generator` of either library.
 Generator: TypeAlias = Any
@@ -204,7 +205,7 @@ def _weighted(xp: Namespace, rng: Generator, p: NDArray, count: int, replace: bo
     if abs((total := float(p.sum())) - 1) > tolerance:
         raise InvalidValueError("p sums to {total}, not to 1", total=total)
     if replace:
-        bounds = p.cumsum()
+        bounds = scan(xp, "cumsum", p, 0, xp.empty(p.shape, p.dtype))
         return xp.searchsorted(bounds / bounds[-1], rng.random(count), side="right")
     if (possible := int(xp.count_nonzero(p))) < count:
         raise InvalidValueError(

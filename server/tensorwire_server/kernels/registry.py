@@ -12,8 +12,9 @@ from __future__ import annotations
 
 import enum
 import inspect
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -54,6 +55,10 @@ Binder = Callable[[Call, Namespace], Bound]
 
 #: By op and kind of device; None for every kind that has no kernel of its own.
 BINDERS: dict[tuple[Op, str | None], Binder] = {}
+uses_libraries = re.compile(
+    r"matmul|(vec|tensor)?dot|einsum|convolve|(linalg|fft)\..*|nn\.(linear|conv.*|.*attention)"
+).fullmatch
+"""Whether the op of that name may call BLAS, a solver or an FFT."""
 _MEASURES: dict[Op, Callable[..., Any]] = {}
 
 
@@ -86,7 +91,11 @@ def measure(op: Op) -> Callable[[F], F]:
 def bind(call: Call, device: Device) -> Bound:
     """The kernel for a call on a device, which whoever runs it makes current."""
     binder = BINDERS.get((call.op, device.kind)) or BINDERS[call.op, None]
-    return binder(call, device.xp)
+    bound = binder(call, device.xp)
+    if device.kind == "cpu" or not uses_libraries(call.op.name):
+        return bound
+    compute, any_size = device.with_libraries(bound.compute), bound.any_size
+    return replace(bound, compute=compute, any_size=any_size and device.with_libraries(any_size))
 
 
 def filling(into: Compute, call: Call, xp: Namespace) -> Bound:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.ops import scans
@@ -12,9 +14,31 @@ from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import as_element
 
+MOST_SCANNED = 2**29
+"""Elements of one call of CuPy's scan. It counts in 32 bits, after padding rows to up to twice
+their length, and past that it is wrong with no error."""
+
 
 def _along(x: NDArray, axis: int, start: int | None, stop: int | None) -> NDArray:
     return x[(*[slice(None)] * (axis % x.ndim), slice(start, stop))]
+
+
+def scan(xp: Namespace, function: str, x: NDArray, axis: int, out: NDArray) -> NDArray:
+    """Fill `out` with the "cumsum" or the "cumprod" of `x`, in its own dtype, and return it."""
+    if xp is np or x.size <= MOST_SCANNED:
+        if x.size:
+            getattr(xp, function)(x, axis, out.dtype, out)
+        return out
+    longest = x.shape.index(max(x.shape))
+    half = x.shape[longest] // 2
+    scan(xp, function, _along(x, longest, 0, half), axis, first := _along(out, longest, 0, half))
+    scan(
+        xp, function, _along(x, longest, half, None), axis, rest := _along(out, longest, half, None)
+    )
+    if longest == axis % x.ndim:
+        carried = _along(first, axis, -1, None).copy()
+        (xp.add if function == "cumsum" else xp.multiply)(rest, carried, out=rest)
+    return out
 
 
 def _cumulative(op: Op, function: str, initial: int) -> None:
@@ -32,9 +56,8 @@ def _cumulative(op: Op, function: str, initial: int) -> None:
         axis, totals = axis or 0, xp.empty(result.shape, dtypes.widened(result.dtype))
         if include_initial:
             _along(totals, axis, 0, 1)[...] = initial
-        if x.size:
-            rest = _along(totals, axis, int(include_initial), None)
-            getattr(xp, function)(x.reshape(rest.shape), axis, totals.dtype, rest)
+        rest = _along(totals, axis, int(include_initial), None)
+        scan(xp, function, x.reshape(rest.shape), axis, rest)
         return totals
 
 

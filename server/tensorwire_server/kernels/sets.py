@@ -8,6 +8,7 @@ from tensorwire_api.schema.checks import fits
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scalars import as_comparable, spec_of
+from tensorwire_server.kernels.scans import scan
 
 
 def _sorted(x: NDArray) -> NDArray:
@@ -39,7 +40,7 @@ def _grouped(xp: Namespace, x: NDArray, kind: str | None) -> tuple[NDArray, ...]
     starts = _run_starts(xp, flat)
     inverse = xp.empty(x.size, dtypes.int64)
     if x.size:
-        inverse[order] = xp.cumsum(starts, dtype=dtypes.int64)
+        inverse[order] = scan(xp, "cumsum", starts, 0, xp.empty(starts.shape, dtypes.int64))
         inverse -= 1
     return flat[starts], order, starts, inverse.reshape(x.shape)
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from tensorwire_api.errors import AllocationError
 from tensorwire_server.backends.base import Device
 
 _UNLIMITED = 2**80
+_DEVICE = "the server's --memory-limit, or else the device's size"
+_HOST = "the machine's or the container's memory, which no --memory-limit can raise"
 
 
 class Account:
@@ -29,16 +33,26 @@ class Account:
             or pool.used + size > pool.capacity
             or self.used + size > self.quota
         ):
-            for where, used, limit in (
-                (device.name, device.used, device.limit),
-                ("the host", pool.used, pool.capacity),
-                ("your quota", self.used, self.quota),
-            ):
-                if used + size > limit:
-                    raise _refused(where, size, used, limit)
+            raise next(self._refusals(device, size))
+        pool.credit -= size
+        if pool.credit < 0:
+            pool.credit = pool.review(size)
         device.used += size
         pool.used += size
         self.used += size
+
+    def has_room(self, device: Device, size: int) -> bool:
+        """Whether `charge` would succeed."""
+        return not any(self._refusals(device, size))
+
+    def _refusals(self, device: Device, size: int) -> Iterator[AllocationError]:
+        for where, used, limit, cause in (
+            (device.name, device.used, device.limit, _DEVICE),
+            ("the host", device.pool.used, device.pool.capacity, _HOST),
+            ("your quota", self.used, self.quota, "the server's --quota"),
+        ):
+            if used + size > limit:
+                yield _refused(where, size, used, limit, cause)
 
     def refund(self, device: Device, size: int) -> None:
         """Give back what `charge` took."""
@@ -50,12 +64,13 @@ class Account:
 def require_possible(device: Device, size: int) -> None:
     """Refuse a tensor that needs no memory yet, but that the hardware could never hold."""
     if size > device.pool.capacity:
-        raise _refused(device.name, size, device.used, device.limit)
+        raise _refused(device.name, size, device.used, device.limit, _DEVICE)
 
 
-def _refused(where: str, asked: int, used: int, limit: int) -> AllocationError:
+def _refused(where: str, asked: int, used: int, limit: int, cause: str) -> AllocationError:
     return AllocationError(
-        "{asked} bytes do not fit {where}, where {used} of {limit} bytes are in use",
+        "{asked} bytes do not fit {where}, where {used} of {limit} bytes are in use"
+        + f" ({cause})",
         where=where,
         asked=asked,
         used=used,

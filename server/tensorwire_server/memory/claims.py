@@ -33,9 +33,9 @@ class Claim:
         for handle in used:
             storage = handle.storage
             # Reading a stale copy fills it, and an earlier writer may be about to make it stale.
-            may_fill = not storage.current & handle.spec.device.bit or any(
-                storage in earlier._changes for earlier in storage.claims
-            )
+            may_fill = not storage.current & handle.spec.device.bit
+            if storage.claims and not may_fill:
+                may_fill = any(storage in earlier._changes for earlier in storage.claims)
             self._exclusive[storage] = may_fill or self._exclusive.get(storage, False)
         for storage in changed:
             self._exclusive[storage] = True
@@ -48,12 +48,18 @@ class Claim:
             storage.refs += 1
             storage.home = None
         if contended:
-            self._lock.wait_until(self._is_clear)
+            try:
+                self._lock.wait_until(self._is_clear)
+            except BaseException:
+                self.__exit__()
+                raise
 
     def __exit__(self, *_: object) -> None:
         for storage in self._exclusive:
-            storage.claims = tuple(claim for claim in storage.claims if claim is not self)
-            if storage.claims:
+            if len(storage.claims) == 1:
+                storage.claims = ()
+            else:
+                storage.claims = tuple(claim for claim in storage.claims if claim is not self)
                 self._lock.notify()
             storage.settle()
             storage.drop()

@@ -7,7 +7,7 @@ succeeded, so a failure at any point leaves the storage as it was.
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 MAX_COPIES = 64
 _STAGING_BYTES = 16 * MIB
+_LOOK_SECONDS = 0.1
 _BRIEF_BYTES = 256 * KIB  # copying this much takes less time than a new turn can
 
 
@@ -94,12 +95,15 @@ class Copies:
 
     def snapshot(self, handle: Handle) -> Snapshot:
         """The tensor's value as it is now. This takes its own claim."""
-        storage, device = handle.storage, handle.spec.device
-        with Claim(self._lock, [handle]):
-            storage.check()
-            self.make_current(storage, device)
-            array = handle.array()
-            return Snapshot(storage.pin_on(device) or Pin(storage, device), handle.spec, array)
+        return self.snapshots([handle])[0]
+
+    def snapshots(self, handles: Sequence[Handle]) -> list[Snapshot]:
+        """The same for several tensors, all at one moment."""
+        with Claim(self._lock, handles):
+            for handle in self._lock.paced(handles):
+                handle.storage.check()
+                self.make_current(handle.storage, handle.spec.device)
+            return [*map(_pinned, self._lock.paced(handles))]
 
     def read(self, handle: Handle) -> bytes:
         """The bytes of a small tensor, in C order. This takes its own claim."""
@@ -150,6 +154,8 @@ class Copies:
     @contextmanager
     def _filling(self, storage: Storage, device: Device) -> Iterator[NDArray]:
         """A buffer on `device` that may be changed: the storage's own, or a new one if need be."""
+        if (pin := storage.pin_on(device)) is not None:
+            self._wait_for_room(storage, pin)
         if device in storage.buffers and storage.pin_on(device) is None:
             yield storage.buffers[device]
             return
@@ -163,7 +169,25 @@ class Copies:
             yield buffer
         if device in storage.buffers:
             storage.discard(device)
-        storage.buffers[device] = buffer
+        storage.add_buffer(device, buffer)
+
+    def _wait_for_room(self, storage: Storage, pin: Pin) -> None:
+        """Wait until the pin has gone or a second buffer fits, unless its readers stand still."""
+
+        def ready() -> bool:
+            if storage.account.has_room(pin.device, storage.spec.nbytes):
+                return True
+            for reader in [each for each in pin.readers if each.delivered]:
+                reader.drop()
+            return not pin.readers or not all(each.is_moving() for each in pin.readers)
+
+        pin.on_detach = self._lock.notify
+        self._lock.wait_until(ready, every=_LOOK_SECONDS)
+
+
+def _pinned(handle: Handle) -> Snapshot:
+    storage, device, array = handle.storage, handle.spec.device, handle.array()
+    return Snapshot(storage.pin_on(device) or Pin(storage, device), handle.spec, array)
 
 
 def _copy(source: Device, array: NDArray, target: Device, buffer: NDArray) -> None:

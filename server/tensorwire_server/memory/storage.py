@@ -10,6 +10,7 @@ Invariants:
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,9 @@ from tensorwire_api.errors import Error
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.memory.accounts import Account
+
+# Shared by the storages that have none, which saves a fifth of a failed result. Never added to.
+_NO_BUFFERS: dict[Device, NDArray] = {}
 
 
 @dataclass(eq=False, slots=True)
@@ -26,6 +30,8 @@ class Failure:
     error: Error
     session: str
     site: int
+    call_site: int = 0
+    """If it arose inside a function, where that was called."""
 
 
 class StoredError(Exception):
@@ -45,6 +51,7 @@ class Storage:
         "current",
         "failure",
         "home",
+        "named",
         "pins",
         "refs",
         "spec",
@@ -58,8 +65,10 @@ class Storage:
         self.failure: Failure | None = None
         self.claims: tuple[Any, ...] = ()
         self.pins: tuple[Pin, ...] = ()
+        self.named = False
+        """Whether a name has ever been bound to it."""
         if buffer is None:
-            self.buffers: dict[Device, NDArray] = {}
+            self.buffers = _NO_BUFFERS
             self.current = 0
             self.home: Device | None = None
         else:
@@ -80,9 +89,17 @@ class Storage:
         self.failure = failure
         self.settle()
 
-    def fail_write(self, failure: Failure) -> None:
-        """Mark it as the target of a write that failed, unless an earlier failure has."""
+    def fail_write(self, failure: Failure) -> bool:
+        """Mark it as the target of a write that failed, unless an earlier failure has.
+
+        Returns whether the write was meant for a named tensor.
+        """
         self.mark(self.failure or failure)
+        return self.named
+
+    def add_buffer(self, device: Device, buffer: NDArray) -> None:
+        """Take a buffer that is already charged, as the copy on `device`."""
+        self.buffers = self.buffers | {device: buffer}
 
     def check_target(self) -> None:
         """Raise if not even a write of all of it may go ahead."""
@@ -117,7 +134,7 @@ class Storage:
         if not self.refs:
             for device in self.buffers:
                 self.account.refund(device, self.spec.nbytes)
-            self.buffers.clear()
+            self.buffers, self.current, self.home = _NO_BUFFERS, 0, None
 
 
 class FailedView(Storage):
@@ -134,10 +151,10 @@ class FailedView(Storage):
         self._viewed, self._cause = getattr(viewed, "_viewed", viewed), cause
         self.mark(cause)
 
-    def fail_write(self, failure: Failure) -> None:
+    def fail_write(self, failure: Failure) -> bool:
         """Mark the viewed storage too."""
         super().fail_write(failure)
-        self._viewed.fail_write(failure)
+        return self._viewed.fail_write(failure)
 
     def check_target(self) -> None:
         """Raise the view's failure, even if its mark has been cleared."""
@@ -172,11 +189,15 @@ class Handle:
 
 
 class Pin:
-    """Keeps a buffer unchanged for downloads. A writer leaves it to them, and takes a new one."""
+    """Keeps a buffer unchanged for downloads and saves.
+
+    A writer leaves the buffer to them and takes a new one, or waits if there is no room for that.
+    """
 
     def __init__(self, storage: Storage, device: Device) -> None:
         self.device = device
-        self.readers = 0
+        self.readers: set[Snapshot] = set()
+        self.on_detach: Callable[[], None] | None = None
         self._account, self._size = storage.account, storage.spec.nbytes
         self._storage: Storage | None = storage
         storage.pins += (self,)
@@ -190,10 +211,12 @@ class Pin:
             storage.pins = tuple(pin for pin in storage.pins if pin is not self)
             storage.settle()
             storage.drop()
+            if self.on_detach is not None:
+                self.on_detach()
 
-    def drop(self) -> None:
-        """Count one reader less."""
-        self.readers -= 1
+    def drop(self, reader: Snapshot) -> None:
+        """Have one reader less."""
+        self.readers.remove(reader)
         if not self.readers:
             if self._storage is None:
                 self._account.refund(self.device, self._size)
@@ -205,13 +228,18 @@ class Snapshot:
 
     def __init__(self, pin: Pin, spec: Tensor, array: NDArray) -> None:
         self.pin, self.spec, self.array = pin, spec, array
-        pin.readers += 1
+        self.is_moving: Callable[[], bool] = lambda: True
+        """Whether its owner is getting on with reading, so that a writer may wait for it."""
+        self.delivered = False
+        """Set once it has been downloaded whole. It is then kept only for a second try."""
+        pin.readers.add(self)
 
     def another(self) -> Snapshot:
         """The same value, for another owner."""
         return Snapshot(self.pin, self.spec, self.array)
 
     def drop(self) -> None:
-        """Give it up. Each owner does so exactly once."""
-        self.array = None
-        self.pin.drop()
+        """Give it up, unless that has been done."""
+        if self.array is not None:
+            self.array = None
+            self.pin.drop(self)

@@ -22,8 +22,9 @@ from tensorwire_server.compiler.codegen.frames import Frame, NodeError
 from tensorwire_server.compiler.functions import CompiledFunction
 from tensorwire_server.compiler.nests import Placement, UncompilableError
 from tensorwire_server.compiler.nests.ir import Access, overlap
+from tensorwire_server.memory import interrupts
 from tensorwire_server.memory.claims import Claim
-from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.memory.storage import Failure, Handle, Storage
 from tensorwire_server.runtime.failures import Failures
 from tensorwire_server.runtime.functions import Defined, fail_call
 
@@ -39,8 +40,8 @@ class Pacing(NamedTuple):
 
     checkpoint: Callable[[], None]
     """Needs the lock, and no claim. It lets others have a turn, and may wait or raise."""
-    require_open: Callable[[], None]
-    """Raises if the session has ended. It needs no lock."""
+    require_wanted: Callable[[], None]
+    """Raises if the session has ended, or the call has been cancelled. It needs no lock."""
 
 
 def compiled_for(
@@ -68,10 +69,10 @@ def _compile(
     if not devices:
         return "it does nothing"
     try:
-        return CompiledFunction(function, placements, devices[0], pacing.require_open)
+        return CompiledFunction(function, placements, devices[0], pacing.require_wanted)
     except UncompilableError as reason:
         return str(reason)
-    except errors.SessionLostError:
+    except (errors.SessionLostError, errors.CancelledError):
         raise
     except Exception:
         log.exception("a function did not compile, so its ops run singly")
@@ -141,7 +142,7 @@ def call_compiled(
             pauses = chain(pauses, chain.from_iterable(map(compiled.executable.run, frames)))
         if at_home and compiled.work * (1 + more) <= SMALL_WORK:
             arrays[1 : 1 + len(inputs)] = [each.storage.buffers[device] for each in inputs]
-            compiled.advance(pauses, pacing.require_open)
+            compiled.advance(pauses, interrupts.never)
         else:
             while not _advance_claimed(defined, compiled, inputs, frame, pauses, failures, pacing):
                 pacing.checkpoint()
@@ -149,8 +150,6 @@ def call_compiled(
         held = compiled.working_memory  # the rest now belongs to the results' storages
     except NodeError as failed:
         return fail_call(defined, inputs, failures, failed.cause, failed.node)
-    except errors.SessionLostError:
-        raise
     except Exception as exception:  # noqa: BLE001 (every failure is stored)
         return fail_call(defined, inputs, failures, exception, site=site)
     finally:
@@ -180,9 +179,15 @@ def _advance_claimed(
         for slot, each in enumerate(inputs, 1):
             frame.arrays[slot] = buffers.get(each.storage, each.storage.buffers[device])
         try:
-            return bool(lock.outside(compiled.advance, pauses, pacing.require_open))
-        finally:
-            writing.close()  # as after a success, since whatever has been written is there to stay
+            try:
+                return bool(lock.outside(compiled.advance, pauses, pacing.require_wanted))
+            finally:
+                writing.close()  # as after a success: whatever has been written is there to stay
+        except errors.SessionLostError:
+            halfway = errors.CancelledError("jit: the session that was writing this ended part-way")
+            for storage in written:
+                storage.fail_write(Failure(halfway, failures.session, 0))
+            raise
 
 
 def _results(

@@ -41,6 +41,12 @@ class Engine:
         self._default = devices[0]
         self._context = Context(self.lock, self.copies, self.intern)
 
+    @property
+    def host_limit(self) -> int:
+        """The most that the CPU devices may hold together; 0 if there is none."""
+        hosts = [device for device in self.devices.values() if device.kind == "cpu"]
+        return min(sum(each.limit for each in hosts), hosts[0].pool.capacity) if hosts else 0
+
     def device(self, name: str | None) -> Device:
         """The device of that name; with none, the default."""
         if not name:

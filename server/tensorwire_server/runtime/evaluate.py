@@ -27,16 +27,17 @@ def evaluate(
 
     The kernels of the nodes in `failed` are taken to have raised its exception.
     """
-    for number, node in enumerate(graph.nodes[start:], start):
-        raised = failed[1] if failed and number in failed[0] and not node.is_view else None
-        _run(node, tensors, numbers, failures, raised)
-        for value in node.frees:
-            if value in tensors:
-                tensors.pop(value).storage.drop()
-    outputs = [tensors.pop(value) for value in graph.outputs]
-    for handle in tensors.values():
-        handle.storage.drop()
-    return outputs
+    try:
+        for number, node in enumerate(graph.nodes[start:], start):
+            raised = failed[1] if failed and number in failed[0] and not node.is_view else None
+            _run(node, tensors, numbers, failures, raised)
+            for value in node.frees:
+                if value in tensors:
+                    tensors.pop(value).storage.drop()
+        return [tensors.pop(value) for value in graph.outputs]
+    finally:
+        for handle in tensors.values():
+            handle.storage.drop()
 
 
 def _run(

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorwire_api.errors import AllocationError
+from tensorwire_api.errors import AllocationError, CancelledError
 from tensorwire_api.graph import Value
 from tensorwire_api.schema.forms import SMALL_WORK
 from tensorwire_server.compiler import Compiled
@@ -49,12 +49,15 @@ def execute(
         changed = [
             owners[each] for each in (*compiled.written, *compiled.graph.dead) if each in owners
         ]
-        with Claim(failures.engine.lock, inputs, *changed):
-            if any(each.failure or not each.current & device.bit for each in storages):
-                return None
-            if any(each.pins or each.current != device.bit for each in changed):
-                return None
-            outcome = _launch(compiled, cells, peak, owners, failures, large)
+        try:
+            with Claim(failures.engine.lock, inputs, *changed):
+                if any(each.failure or not each.current & device.bit for each in storages):
+                    return None
+                if any(each.pins or each.current != device.bit for each in changed):
+                    return None
+                outcome = _launch(compiled, cells, peak, owners, failures, large)
+        except CancelledError:  # while it waited for its claim
+            return None
     if outcome is None:
         return None
     (tensors, failed), failures.latest = outcome, None

@@ -6,19 +6,22 @@ inherits the same failure, with the op and the place in the client's program whe
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tensorwire_api import dtypes, errors
+from tensorwire_api.caches import Cache
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Sized
 from tensorwire_api.schema.spec import Tensor, View
+from tensorwire_server.memory import interrupts
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import FailedView, Failure, Handle, Storage, StoredError
 from tensorwire_server.runtime.engine import Engine
 from tensorwire_server.runtime.plans import Plan, slot_of
 
-_MOST_UNREPORTED = 1024
+_MOST_UNREPORTED, _MOST_SHARED = 1024, 256
 
 
 class Failures:
@@ -37,15 +40,33 @@ class Failures:
         """Those that no reply has carried yet, oldest first."""
         self.latest: Failure | None = None
         """That of the latest op, if it failed."""
+        self.named_write: Failure | None = None
+        """That of the first write to a named tensor that has failed since this was reset."""
+        self.call_site = 0
+        """Set while a function runs."""
         self.session = session
+        self._shared: Cache[tuple[str, int, int], Failure] = Cache(_MOST_SHARED)
 
     def new(self, error: errors.Error, site: int) -> Failure:
-        """The failure of the op that is running."""
-        self.latest = failure = Failure(error, self.session, site)
-        self.on_failure(error)
-        if len(self.unreported) < _MOST_UNREPORTED:
-            self.unreported[failure] = None
+        """The failure of the op that is running. Whoever cancels needs no report of that."""
+        if isinstance(error, errors.SessionLostError):  # the op is dropped, and marks nothing
+            raise error
+        # A loop can fail in the same way a million times, and an error takes over a kilobyte.
+        key = str(error), site, self.call_site
+        failure = self._shared.get(key)
+        failure = failure or self._shared.add(key, Failure(error, self.session, *key[1:]))
+        if not isinstance(error, errors.CancelledError):
+            self.on_failure(error)
+            if len(self.unreported) < _MOST_UNREPORTED:  # each of these is reported by itself
+                failure = Failure(failure.error, self.session, *key[1:])
+                self.unreported[failure] = None
+        self.latest = failure
         return failure
+
+    def mark(self, target: Storage, failure: Failure) -> None:
+        """Mark the target of a write that has failed."""
+        if target.fail_write(failure) and not isinstance(failure.error, errors.CancelledError):
+            self.named_write = self.named_write or failure
 
     def of(self, exception: Exception, site: int, op: Op | None) -> Failure:
         """The failure that an exception stands for: an inherited one, or a new one."""
@@ -65,9 +86,12 @@ class Failures:
         self, exception: Exception, site: int, plan: Plan, sized: Sized, operands: Sequence[Any]
     ) -> list[Handle]:
         """The results of an op whose plan has raised."""
+        # Closing frees the tensors at once, which may be the only reason why the op has failed.
+        with contextlib.suppress(errors.CancelledError):
+            interrupts.THREAD.check()
         failure = self.of(exception, site, plan.call.op)
         if plan.written is not None:
-            operands[plan.written].storage.fail_write(failure)
+            self.mark(operands[plan.written].storage, failure)
             return []
         specs = [sized[0]] if plan.call.single else plan.specs
         return [
@@ -86,6 +110,8 @@ class Failures:
         """The `count` results of an op that its declaration has refused."""
         # An earlier such result has a made-up spec, which is then the real cause of the refusal.
         held = (each.storage.failure for each in operands if type(each) is Handle)
+        if isinstance(exception, errors.SessionLostError):
+            raise exception
         if inherited := next(filter(None, held), None):
             failure = self._inherit(inherited, site)
         else:

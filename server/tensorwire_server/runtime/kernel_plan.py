@@ -26,7 +26,9 @@ from tensorwire_server.kernels.indexing import assign
 from tensorwire_server.kernels.registry import Bound, Style
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.claims import Claim
+from tensorwire_server.memory.fair_lock import MANY
 from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.runtime import durations
 from tensorwire_server.runtime.plans import Context, Plan, slot_of
 
 
@@ -46,11 +48,15 @@ class KernelPlan(Plan):
                 self.rule, self._scratch = partial(_if_small, rule), 0
         self._tensors = [slot_of(t) for t in call.operands if not isinstance(t, Scalar)]
         self._reads = [slot_of(t) for t in call.reads]
+        self._unread = [*{*self._tensors} - {*self._reads, self.written}]
         self._unsized = any(isinstance(result, Unsized) for result in call.results)
         self._single = call.single and not self._unsized
         self._measure = registry.bind_measure(call, device) if self._unsized else None
         self._compute = device.bind(_returning(self._function, self._style, device))
-        self.sized = self.specs[0], 0, *costs(call, bound.scratch)
+        work, scratch = costs(call, bound.scratch)
+        if len(self._tensors) > MANY:  # however small they are, it is too slow for the lock
+            work = max(work, SMALL_WORK + 1)
+        self.sized = self.specs[0], 0, work, scratch
 
     def _bind(self) -> Bound:
         return registry.bind(self.call, self.device)
@@ -96,16 +102,17 @@ class KernelPlan(Plan):
     ) -> Sequence[Handle]:
         target = None if self.written is None else operands[self.written]
         reads = [operands[slot] for slot in self._reads]
-        for slot in self._tensors:
-            if slot != self.written and slot not in self._reads:
-                operands[slot].storage.check()
-        with Claim(self.context.lock, reads, *([target.storage] if target else ())):
-            for handle in reads:
+        for slot in self._unread:
+            operands[slot].storage.check()
+        lock = self.context.lock
+        each: Any = lock.paced if len(reads) > MANY else iter
+        with Claim(lock, reads, *([target.storage] if target else ())):
+            for handle in each(reads):
                 handle.storage.check()
             values = [None if type(value) is Handle else value for value in operands]
-            for handle in reads:
+            for handle in each(reads):
                 self.context.copies.make_current(handle.storage, self.device)
-            for slot in self._reads:
+            for slot in each(self._reads):
                 values[slot] = operands[slot].array()
             if target is None:
                 return self._make(values, sized, account)
@@ -132,6 +139,7 @@ class KernelPlan(Plan):
             with self.context.copies.writing(storage, self.device, whole=whole) as buffer:
                 values[self.written] = target.array(buffer)
                 if region.size:
+                    self._require_brief(values, work)
                     self._call(work, self._compute, values, region)
         finally:
             account.refund(self.device, scratch)
@@ -145,6 +153,8 @@ class KernelPlan(Plan):
         held += 0 if skip else scratch
         account.charge(device, held)
         try:
+            if not skip:
+                self._require_brief(values, work)
             if self._measure is not None:
                 specs = self._shaped(self._call(work, self._measure, *values))
                 copies = max(getattr(result, "copies", 1) for result in self.call.results)
@@ -172,6 +182,10 @@ class KernelPlan(Plan):
             self.context.intern(Tensor(shape, spec.dtype), self.device)
             for shape, spec in zip(shapes, self.specs, strict=True)
         ]
+
+    def _require_brief(self, values: list[Any], work: int) -> None:
+        if durations.LEAST_WORK <= work <= self.device.work_limit and self.device.kind == "cpu":
+            self.context.lock.outside(durations.require_brief, self.form, self.device, values, work)
 
     def _call(self, work: int, function: Compute, *arguments: Any) -> NDArray:
         if work <= SMALL_WORK:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 import grpc
 
 from tensorwire_api.v1 import service_pb2
 from tensorwire_server.runtime import Engine
+from tensorwire_server.service import stored
 from tensorwire_server.service.calls import Calls
 from tensorwire_server.service.named import Named
+from tensorwire_server.service.operators import Interventions
 from tensorwire_server.service.stream import Streams
 from tensorwire_server.service.transfers import Transfers
 from tensorwire_server.service.usage import Reports
@@ -19,11 +22,12 @@ SERVICE = service_pb2.DESCRIPTOR.services_by_name["TensorService"]
 
 
 def handler(
-    engine: Engine, registry: Registry, calls: Calls, reports: Reports
+    engine: Engine, registry: Registry, calls: Calls, operators: Collection[str], quota: int | None
 ) -> grpc.GenericRpcHandler:
     """Every RPC of the service."""
     named, transfers = Named(engine), Transfers(engine, registry)
-    streams = Streams(engine, registry)
+    streams, reports = Streams(engine, registry), Reports(engine, registry, operators, quota)
+    interventions = Interventions(engine, registry, operators)
     methods: dict[str, Any] = {
         "CreateTensor": named.create,
         "ReshapeTensor": named.reshape,
@@ -37,11 +41,16 @@ def handler(
         "ListOps": named.list_ops,
         "ListDevices": named.list_devices,
         "GetUsage": reports.get,
+        "DeleteAllTensors": interventions.delete_all,
+        "ListFiles": stored.list_files,
+        "DeleteFile": stored.delete_file,
         "Upload": transfers.upload,
         "Download": transfers.download,
         "SharedTransfer": transfers.shared,
         "Session": streams.session,
         "CloseSession": streams.close,
+        "CancelSession": streams.cancel,
+        "EndSession": interventions.end_session,
     }
     handlers = {each.name: calls.handler(each, methods[each.name]) for each in SERVICE.methods}
     return grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)

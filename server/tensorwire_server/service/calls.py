@@ -11,9 +11,9 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 from urllib.parse import unquote
 
@@ -26,14 +26,22 @@ from grpc_status import rpc_status
 from tensorwire_api import errors, limits
 from tensorwire_api.wire import status
 from tensorwire_server import logs
-from tensorwire_server.sessions.names import Identity
+from tensorwire_server.backends import base
+from tensorwire_server.memory import interrupts
+from tensorwire_server.runtime import Engine
+from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.usage import Observer
+
+# These are how a full server is relieved, so they are never refused for its being full.
+_RELIEF = ("CloseSession", "CancelSession", "EndSession", "GetUsage")
 
 
 class Rpc:
     """One call in progress."""
 
     identity: Identity
+    token = b""
+    """The digest of the caller's token, once it is known and if the server has tokens."""
 
     def __init__(self, context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
         self.context = context
@@ -44,7 +52,8 @@ class Rpc:
         self.idle = False
         """True while a session's stream waits for a batch, when ending it interrupts nothing."""
         self._send = send
-        self._heard = False
+        self.heard = False
+        """Whether the caller was still there when the call ended."""
         self._unfinished = threading.Lock()
 
     @property
@@ -52,10 +61,15 @@ class Rpc:
         """Whether the caller can still hear."""
         return not self._unfinished.locked() and self.context.is_active()
 
+    def require_active(self) -> None:
+        """Raise if the caller has left, or its deadline has passed."""
+        if not self.active or self.context.time_remaining() == 0:
+            raise errors.CancelledError("the caller has left, or its deadline has passed")
+
     @property
     def reason(self) -> str:
         """How a call that is over has ended."""
-        return self.error.reason if self.error else "OK" if self._heard else "CANCELLED"
+        return self.error.reason if self.error else "OK" if self.heard else "CANCELLED"
 
     def received(self, messages: Iterator[bytes]) -> Iterator[bytes]:
         """The caller's messages, counted."""
@@ -73,7 +87,7 @@ class Rpc:
         """End the call, from any thread. Only the first to do so is heard."""
         if not self._unfinished.acquire(blocking=False):
             return
-        self._heard = self.context.is_active()
+        self.heard = self.context.is_active()
         if error is not None:
             self.error = error
             failed = rpc_status.to_status(status.to_status(error))
@@ -108,27 +122,55 @@ def _only(messages: Iterator[bytes]) -> bytes:
     return message
 
 
+def _ignore_overflow() -> None:
+    """Overflow and NaN are results here, and no user would see a warning about them."""
+    np.seterr(all="ignore")
+
+
+class _ThreadEach(ThreadPoolExecutor):
+    """Gives each session's stream a thread that ends with it, and takes along what it has cached.
+
+    It derives from a pool only because gRPC accepts nothing else.
+    """
+
+    def submit(self, function: Any, /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            _ignore_overflow()
+            base.THREAD.serves_session = True
+            future.set_result(function(*arguments))
+
+        threading.Thread(target=run, name="session", daemon=True).start()
+        return future
+
+
 class Calls:
     """The calls in progress."""
 
     def __init__(
         self,
-        identify: Callable[[grpc.ServicerContext], Identity],
-        explain: Callable[[Exception], errors.Error],
+        identify: Callable[[grpc.ServicerContext], tuple[Identity, bytes]],
+        engine: Engine,
         observer: Observer,
-        most: int,
+        sessions: int,
+        sessions_each: int | None,
     ) -> None:
+        """`identify` gives a caller's identity and `token`. The counts are the flags' limits."""
         self.refusal: errors.Error | None = None
         """Once set, what every new call and batch gets."""
         self.activity = 0
         """Grows with each call and batch."""
-        self._identify, self._explain, self._observer = identify, explain, observer
+        self._identify, self._engine, self._observer = identify, engine, observer
+        most = 2 * sessions + 128  # each session's stream, and a transfer beside it
         self._limit = limits.Limit("calls in progress", most)
+        each = 2 * sessions_each + 32 if sessions_each else most
+        self._limit_each = limits.Limit("calls in progress of one identity", each)
         # A call holds a thread for as long as it is open. The spare ones are there to refuse with.
-        # Overflow and NaN are results here, and no user would see a warning about them.
-        self._pool = ThreadPoolExecutor(most + 16, "rpc", partial(np.seterr, all="ignore"))
+        self._pool = ThreadPoolExecutor(most + 16, "rpc", _ignore_overflow)
         self._changed = threading.Condition()
         self._running: set[Rpc] = set()
+        self._counts: Counter[Identity] = Counter()
 
     def handler(self, method: Any, serve: Callable[[Rpc, Any], Any]) -> Any:
         """A gRPC handler for a method's descriptor.
@@ -147,9 +189,10 @@ class Calls:
                 self._running.add(rpc)
             try:
                 self._admit()
-                rpc.identity = self._identify(context)
-                logs.about(identity=rpc.identity.name)
-                self._limit.check(len(self._running))
+                self._recognize(rpc, counts=method.name not in _RELIEF)
+                # Whatever the call waits for, it stops when its caller does.
+                interrupts.THREAD.check = rpc.require_active
+                context.add_callback(self._engine.lock.notify)
                 request = rpc.received(request)
                 if method.name == "Session":
                     request = self._batches(rpc, request)
@@ -160,18 +203,22 @@ class Calls:
             except grpc.RpcError as gone:  # the caller has left
                 gone.__traceback__ = None  # gRPC keeps it in a cycle, with a transfer's memory
             except Exception as exception:  # noqa: BLE001 (every failure becomes a status)
-                rpc.finish(self._explain(exception))
+                rpc.finish(self._engine.explain(exception))
             finally:
+                interrupts.THREAD.check = interrupts.never
                 with self._changed:
                     self._running.remove(rpc)
+                    if hasattr(rpc, "identity"):
+                        self._counts[rpc.identity] -= 1
                     self._changed.notify_all()
-                if rpc.error is not None:
+                if rpc.error is not None and rpc.heard:
                     self._observer.failed(rpc.error)
                 self._observer.call_ended(method.name, rpc.reason, time.monotonic() - began)
                 logs.forget()
 
         behave.experimental_non_blocking = True  # type: ignore[attr-defined]
-        behave.experimental_thread_pool = self._pool  # type: ignore[attr-defined]
+        pool = _ThreadEach() if method.name == "Session" else self._pool
+        behave.experimental_thread_pool = pool  # type: ignore[attr-defined]
         return grpc.stream_stream_rpc_method_handler(behave)
 
     def drain(self, refusal: errors.Error, seconds: float) -> None:
@@ -184,6 +231,23 @@ class Calls:
             self._changed.wait_for(lambda: not any(rpc.active for rpc in self._running), seconds)
             for rpc in self._running:
                 rpc.finish(refusal)
+
+    def running(self) -> list[Rpc]:
+        """Those whose caller is known."""
+        with self._changed:
+            return [rpc for rpc in self._running if hasattr(rpc, "identity")]
+
+    def _recognize(self, rpc: Rpc, *, counts: bool) -> None:
+        identity, rpc.token = self._identify(rpc.context)
+        logs.about(identity=identity.name)
+        with self._changed:
+            rpc.identity = identity
+            self._counts[identity] += 1
+            if counts:
+                self._limit.check(len(self._running), "try again, or raise --max-sessions")
+                self._limit_each.check(
+                    self._counts[identity], "try again, or raise --sessions-per-identity"
+                )
 
     def _admit(self) -> None:
         self.activity += 1

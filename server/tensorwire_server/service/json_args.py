@@ -16,7 +16,7 @@ from tensorwire_api.schema.signature import OpParameter
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.memory.storage import Handle
 from tensorwire_server.service.json_values import EXACT, lost_digits, number_in, read_number
-from tensorwire_server.sessions.names import NAME, Identity
+from tensorwire_server.sessions.names import NAME, Names
 
 _INDEX_WORDS = {"...": ..., "…": ..., "None": None, "newaxis": None, "True": True, "False": False}
 _BOUND = r"\s*([+-]?[0-9]{1,300}|None)?\s*"
@@ -25,20 +25,25 @@ _INDEX_LENGTH = limits.Limit("characters of an index", 4096)
 
 
 class Arguments:
-    """Reads one call's arguments, and collects the tensors that they name."""
+    """Reads one call's arguments, and collects the tensors that they name. It needs no lock."""
 
-    def __init__(self, identity: Identity) -> None:
+    def __init__(self, table: Names) -> None:
         self.operands: list[Handle] = []
         self.names: list[str] = []
-        self._identity = identity
+        self._table = table
         self._values = 0
 
     def tensor(self, name: str) -> Tensor:
         """The spec that stands for a named tensor in this call."""
-        handle = self._identity.find(name)
+        if (handle := self._table.tensors.get(name)) is None:
+            raise self._table.missing(name)
         self.operands.append(handle)
         self.names.append(name)
         return handle.spec.in_slot(len(self.operands) - 1)
+
+    def are_current(self) -> bool:
+        """Whether each name still has the tensor that was found."""
+        return [*map(self._table.tensors.get, self.names)] == self.operands
 
     def read(self, op: Op, args: Struct) -> dict[str, Any]:
         """The arguments by name, not yet checked against the signature."""

@@ -1,8 +1,10 @@
-"""The unary RPCs, on named tensors. Each checks all that it can before it changes anything."""
+"""The unary RPCs, on named tensors. Each checks all that it can before it changes anything.
+
+Calls that overlap give the result of some order of them, as `sessions/names.py` explains.
+"""
 
 from __future__ import annotations
 
-import heapq
 import math
 import time
 from collections.abc import Sequence
@@ -21,15 +23,16 @@ from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import tensor_pb2
 from tensorwire_api.wire.chunks import as_bytes
 from tensorwire_server.memory.accounts import require_possible
+from tensorwire_server.memory.fair_lock import MANY
 from tensorwire_server.memory.storage import Handle, Storage
-from tensorwire_server.runtime import Engine
+from tensorwire_server.runtime import Engine, Plan
 from tensorwire_server.service import json_values
 from tensorwire_server.service.calls import Rpc
 from tensorwire_server.service.json_args import Arguments
+from tensorwire_server.service.pages import page_of
+from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.messages import describe, describe_devices, read_spec
-from tensorwire_server.sessions.names import Identity
-
-_PAGE = 1000  # tensors; with the longest names and 64 copies each, that is under 3 MiB
+from tensorwire_server.sessions.names import Names, require_valid
 
 
 def _described(name: str, handle: Handle) -> tensor_pb2.Tensor:
@@ -46,8 +49,9 @@ class Named:
         """CreateTensor."""
         identity = rpc.identity
         limits.DIMENSIONS.check(len(request.shape))
+        require_valid([request.name])
         with self._lock:
-            identity.require_free([request.name], request.replace)
+            identity.names.require_free([request.name], request.replace)
             spec = read_spec(self._engine, request.dtype, (), request.device)
         data: bytes | memoryview | None = request.data if request.HasField("data") else None
         dtype, shape = request.dtype, tuple(request.shape)
@@ -61,7 +65,7 @@ class Named:
                 handle = Handle(Storage(spec, identity.account), spec)
             else:
                 handle = self._engine.create(identity.account, spec, data)
-            identity.bind([request.name], [handle], request.replace)
+            identity.names.assign(request.name, handle, request.replace)
             return _described(request.name, handle)
 
     def reshape(self, rpc: Rpc, request: pb.ReshapeTensorRequest) -> tensor_pb2.Tensor:
@@ -83,33 +87,28 @@ class Named:
     def run_op(self, rpc: Rpc, request: pb.RunOpRequest) -> pb.RunOpResponse:
         """RunOp."""
         limits.RESULTS.check(len(request.outputs))
-        op, identity, outputs = self._engine.op(request.op), rpc.identity, list(request.outputs)
-        with self._lock:
-            arguments = Arguments(identity)
-            try:
-                given = arguments.read(op, request.args)
-            except errors.Error as error:
-                raise errors.in_op(error, op.name) from None
-            call = op.infer(given)
-            if len(outputs) != len(call.results):
-                raise errors.SignatureError(
-                    "{op}: `outputs` has {given} names, and this call needs {results}",
-                    op=op.name,
-                    given=len(outputs),
-                    results=len(call.results),
-                )
-            identity.require_free(outputs, request.replace)
-            _require_describable(outputs, call.results)
-            handles = self._run(identity, call, arguments.operands)
-            identity.bind(outputs, handles, request.replace)
-            if call.write is not None and (slot := call.write.target.slot) is not None:
+        op, names, outputs = self._engine.op(request.op), rpc.identity.names, list(request.outputs)
+        arguments, plan = self._prepare(op, names, request)
+        with self._lock, names.reserved(arguments.names, outputs):
+            if not arguments.are_current():  # a name was bound anew before it was reserved
+                arguments, plan = self._lock.outside(self._prepare, op, names, request)
+                rpc.require_active()
+            names.require_free(outputs, request.replace)
+            handles = self._run(rpc.identity, plan, arguments.operands)
+            if (slot := plan.written) is None:
+                names.bind(outputs, handles, request.replace)
+            else:
                 outputs, handles = [arguments.names[slot]], [arguments.operands[slot]]
-            return pb.RunOpResponse(tensors=map(_described, outputs, handles))
+            tensors = map(_described, outputs, handles)
+            return self._lock.outside_if(
+                len(outputs) > MANY, lambda: pb.RunOpResponse(tensors=tensors)
+            )
 
     def read(self, rpc: Rpc, request: pb.ReadTensorRequest) -> tensor_pb2.Tensor:
         """ReadTensor."""
-        with self._lock:
-            handle = rpc.identity.find(request.name)
+        names = rpc.identity.names
+        with self._lock, names.reserved([request.name]):
+            handle = names.find(request.name)
             json_values.require_sendable(handle.spec)
             data = self._engine.copies.read(handle)
             reply = _described(request.name, handle)
@@ -121,23 +120,19 @@ class Named:
     def get(self, rpc: Rpc, request: pb.GetTensorRequest) -> tensor_pb2.Tensor:
         """GetTensor."""
         with self._lock:
-            return _described(request.name, rpc.identity.find(request.name))
+            return _described(request.name, rpc.identity.names.find(request.name))
 
     def delete(self, rpc: Rpc, request: pb.DeleteTensorRequest) -> pb.DeleteTensorResponse:
         """DeleteTensor."""
         with self._lock:
-            rpc.identity.delete(request.name)
+            rpc.identity.names.delete(request.name)
         return pb.DeleteTensorResponse()
 
     def list_tensors(self, rpc: Rpc, request: pb.ListTensorsRequest) -> pb.ListTensorsResponse:
-        """ListTensors."""
-        tensors, after = rpc.identity.tensors, request.page_token
-        with self._lock:
-            everything = list(tensors)
-        names = heapq.nsmallest(_PAGE + 1, (name for name in everything if name > after))
-        with self._lock:
-            page = [_described(name, tensors[name]) for name in names[:_PAGE] if name in tensors]
-        token = names[_PAGE - 1] if len(names) > _PAGE else ""
+        """ListTensors. It reads a copy of the table, and so needs no lock."""
+        tensors = rpc.identity.names.tensors.copy()
+        names, token = page_of(tensors, request.page_token)
+        page = [_described(name, tensors[name]) for name in names]
         return pb.ListTensorsResponse(tensors=page, next_page_token=token)
 
     def list_ops(self, rpc: Rpc, request: pb.ListOpsRequest) -> pb.ListOpsResponse:
@@ -155,30 +150,49 @@ class Named:
             raise errors.InvalidValueError("`device` must be one of {devices}", devices=known)
         return device
 
-    def _apply(self, rpc: Rpc, op: Op, name: str, **settings: Any) -> tensor_pb2.Tensor:
-        """Run an op on a named tensor, and bind the name to the result if there is one."""
-        identity = rpc.identity
-        with self._lock:
-            arguments = Arguments(identity)
-            call = op.infer({"x": arguments.tensor(name), **settings})
-            (handle,) = arguments.operands
-            for result in self._run(identity, call, arguments.operands):
-                if identity.tensors.get(name) is handle:
-                    identity.bind([name], [result], replace=True)
-                else:  # the name was deleted or replaced meanwhile, which counts as later
-                    result.storage.drop()
-                handle = result
-            return _described(name, handle)
-
-    def _run(self, identity: Identity, call: Call, operands: list[Handle]) -> Sequence[Handle]:
-        began = time.monotonic()
+    def _prepare(self, op: Op, names: Names, request: pb.RunOpRequest) -> tuple[Arguments, Plan]:
+        """Check and plan a call, for the tensors that its names have now. This needs no lock."""
+        arguments, outputs = Arguments(names), request.outputs
         try:
-            if call.op is memory.sync:  # a session would store this in the result
-                operands[0].storage.check()
-            plan = self._engine.plan(Form(call, call.arguments))
-            return plan.run(operands, plan.sized, identity.account)
+            given = arguments.read(op, request.args)
+        except errors.Error as error:
+            raise errors.in_op(error, op.name) from None
+        call = op.infer(given)
+        if len(outputs) != len(call.results):
+            raise errors.SignatureError(
+                "{op}: `outputs` has {given} names, and this call needs {results}",
+                op=op.name,
+                given=len(outputs),
+                results=len(call.results),
+            )
+        require_valid(outputs[:])
+        _require_describable(outputs, call.results)
+        return arguments, self._plan(call)
+
+    def _plan(self, call: Call) -> Plan:
+        try:
+            return self._engine.plan(Form(call, call.arguments))
         except Exception as exception:  # noqa: BLE001 (explained with the op's name)
             raise self._engine.explain(exception, call.op) from None
+
+    def _apply(self, rpc: Rpc, op: Op, name: str, **settings: Any) -> tensor_pb2.Tensor:
+        """Run an op on a named tensor, and bind the name to the result if there is one."""
+        names = rpc.identity.names
+        with self._lock, names.reserved(binds=[name]):
+            handle = names.find(name)
+            plan = self._plan(op.infer({"x": handle.spec.in_slot(0), **settings}))
+            for result in self._run(rpc.identity, plan, [handle]):
+                names.bind([name], [handle := result], replace=True)
+            return _described(name, handle)
+
+    def _run(self, identity: Identity, plan: Plan, operands: list[Handle]) -> Sequence[Handle]:
+        began = time.monotonic()
+        try:
+            if plan.call.op is memory.sync:  # a session would store this in the result
+                operands[0].storage.check()
+            return plan.run(operands, plan.sized, identity.account)
+        except Exception as exception:  # noqa: BLE001 (explained with the op's name)
+            raise self._engine.explain(exception, plan.call.op) from None
         finally:
             identity.usage.worked(1, time.monotonic() - began)
 

@@ -23,6 +23,7 @@ from tensorwire_server.sessions.session import Session
 
 SLOTS, SLOT_BYTES = 3, 8 * MIB
 MOST_RINGS = 8
+_SHARE_OF_LIMIT = 20  # rings are not charged, so they take at most a twentieth as much again
 IDLE_SECONDS = 10.0  # after which a ring makes way; a new one for each transfer is slower than none
 
 
@@ -57,9 +58,11 @@ class Ring:
 
 
 class Rings:
-    """At most one ring a session, and `MOST_RINGS` in all."""
+    """At most one ring a session, and `MOST_RINGS` in all, or fewer where memory is short."""
 
-    def __init__(self) -> None:
+    def __init__(self, host_limit: int) -> None:
+        affordable = host_limit // (_SHARE_OF_LIMIT * SLOTS * SLOT_BYTES)
+        self._most = min(max(affordable, 1), MOST_RINGS) if host_limit else MOST_RINGS
         self._rings: dict[Session, Ring] = {}
 
     @contextlib.contextmanager
@@ -74,11 +77,11 @@ class Rings:
             yield ring
         finally:
             ring.busy, ring.last_used = False, time.monotonic()
-            if session.closed:
+            if session.control.closed:
                 self._free(session)
 
     def _make(self, session: Session) -> Ring | None:
-        if len(self._rings) >= MOST_RINGS:
+        if len(self._rings) >= self._most:
             oldest, ring = min(self._rings.items(), key=lambda x: (x[1].busy, x[1].last_used))
             if ring.busy or time.monotonic() < ring.last_used + IDLE_SECONDS:
                 return None

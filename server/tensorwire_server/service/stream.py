@@ -27,9 +27,10 @@ class Streams:
         if not first.HasField("open"):
             raise errors.InvalidValueError("a session's stream starts with `open`")
         version = protocol.agree(first.open.protocol_version)
-        taken_over = errors.PreconditionError("another stream has taken over this session")
-        fence = partial(rpc.finish, taken_over)
-        session = self._registry.attach(rpc.identity, first.open.session, fence, rpc.peer)
+        fence = rpc.finish
+        session = self._registry.attach(
+            rpc.identity, first.open.session, fence, rpc.peer, rpc.token
+        )
         logs.about(session=session.number)
         # Not in a `finally`: the grace period starts when the client goes, even in a long batch.
         if not rpc.context.add_callback(partial(self._registry.detach, session, fence)):
@@ -40,6 +41,7 @@ class Streams:
             devices=list(self._engine.devices),
             grace_seconds=self._registry.grace,
             functions=True,
+            cancel=True,
         )
         rpc.send(pb.SessionResponse(opened=opened))
         for message in messages:
@@ -63,3 +65,10 @@ class Streams:
         """Free a session now."""
         self._registry.close(self._registry.find(rpc.identity, request.session))
         return service_pb2.CloseSessionResponse()
+
+    def cancel(
+        self, rpc: Rpc, request: service_pb2.CancelSessionRequest
+    ) -> service_pb2.CancelSessionResponse:
+        """Have a session drop its work. This never waits for the server's lock."""
+        self._registry.find(rpc.identity, request.session).control.cancel(asked=request.number)
+        return service_pb2.CancelSessionResponse()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any
 
 from tensorwire_api import errors
@@ -20,6 +21,7 @@ from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Rpc, parsed
 from tensorwire_server.service.rings import Ring, Rings
 from tensorwire_server.sessions.messages import describe, read_spec
+from tensorwire_server.sessions.names import require_valid
 from tensorwire_server.sessions.registry import Registry
 
 Chunks = Iterator[Any]
@@ -30,7 +32,7 @@ class Transfers:
 
     def __init__(self, engine: Engine, registry: Registry) -> None:
         self._engine, self._registry = engine, registry
-        self._rings = Rings()
+        self._rings = Rings(engine.host_limit)
 
     def upload(self, rpc: Rpc, messages: Iterator[bytes]) -> tensor_pb2.Tensor:
         """Receive a tensor into new memory, and only then put it in its place."""
@@ -46,22 +48,24 @@ class Transfers:
 
     def download(self, rpc: Rpc, request: pb.DownloadRequest) -> None:
         """Send a tensor's value as it is now, whatever is written meanwhile."""
-        with self._engine.lock:
-            if request.HasField("session_tensor"):
-                session = self._registry.find(rpc.identity, request.session_tensor.session)
-                snapshot = session.snapshot(request.session_tensor.id)
-                header = describe("", snapshot.spec, None)
-            else:
-                handle = rpc.identity.find(request.name)
-                snapshot = self._engine.copies.snapshot(handle)
-                header = describe(request.name, handle.spec, handle.storage)
-        try:
+
+        def send() -> None:
             rpc.send(pb.DownloadResponse(tensor=header))
             for chunk in _chunks(rpc, snapshot):
                 rpc.send(bulk.frame(chunk))
-        finally:
-            with self._engine.lock:
-                snapshot.drop()
+
+        with self._engine.lock, ExitStack() as stack:
+            if request.HasField("session_tensor"):
+                session = self._registry.find(rpc.identity, request.session_tensor.session)
+                snapshot = stack.enter_context(session.downloading(request.session_tensor.id))
+                header = describe("", snapshot.spec, None)
+            else:
+                with rpc.identity.names.reserved([request.name]):
+                    handle = rpc.identity.names.find(request.name)
+                    snapshot = self._engine.copies.snapshot(handle)
+                stack.callback(snapshot.drop)
+                header = describe(request.name, handle.spec, handle.storage)
+            self._engine.lock.outside(send)
 
     def shared(self, rpc: Rpc, messages: Iterator[bytes]) -> None:
         """An upload or a download through the session's ring, if it can have one."""
@@ -80,19 +84,17 @@ class Transfers:
             if kind == "upload":
                 self._upload_to_session(rpc, place, _received(rpc, ring, requests))
                 return
-            snapshot = session.snapshot(place.id)
-            try:
+            with session.downloading(place.id) as snapshot:
                 chunks = _chunks(rpc, snapshot)
                 self._engine.lock.outside(lambda: _offer(rpc, ring, requests, "sent").send(chunks))
-            finally:
-                snapshot.drop()
 
     def _upload_named(self, rpc: Rpc, header: pb.NewTensor, chunks: Chunks) -> tensor_pb2.Tensor:
         identity = rpc.identity
-        identity.require_free([header.name], header.replace)
+        require_valid([header.name])
+        identity.names.require_free([header.name], header.replace)
         spec = read_spec(self._engine, header.dtype, header.shape, header.device)
         handle = Handle(Storage(spec, identity.account, self._receive(rpc, spec, chunks)), spec)
-        identity.bind([header.name], [handle], header.replace)
+        identity.names.assign(header.name, handle, header.replace)
         return describe(header.name, spec, handle.storage)
 
     def _upload_to_session(
@@ -107,7 +109,7 @@ class Transfers:
         if not storage.buffers:
             with Claim(self._engine.lock, [], storage):  # a second try waits for the first to end
                 if not storage.buffers:
-                    storage.buffers[spec.device] = self._receive(rpc, spec, chunks)
+                    storage.add_buffer(spec.device, self._receive(rpc, spec, chunks))
                     storage.current = spec.device.bit
         return describe("", spec, storage)
 
@@ -127,8 +129,7 @@ def _chunks(rpc: Rpc, snapshot: Snapshot) -> Iterator[memoryview]:
     spec = snapshot.spec
     Limit("elements of one download", spec.device.work_limit).check(spec.size)
     for block in blocks(spec.shape, spec.dtype.itemsize):
-        if not rpc.active:
-            return
+        rpc.require_active()
         yield as_bytes(spec.device.fetch(snapshot.array[block]))
 
 

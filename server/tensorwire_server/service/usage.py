@@ -53,7 +53,7 @@ class Reports:
             reply.identities.add(
                 name=each.name,
                 sessions=sessions[each],
-                named_tensors=len(each.tensors),
+                named_tensors=len(each.names.tensors),
                 memory_used=each.account.used,
                 ops=each.usage.ops,
                 busy_seconds=each.usage.seconds,

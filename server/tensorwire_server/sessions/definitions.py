@@ -21,6 +21,7 @@ from tensorwire_api.graph.functions import (
     is_random,
     require_traceable,
 )
+from tensorwire_api.limits import KIB
 from tensorwire_api.ops import indexing
 from tensorwire_api.schema.forms import Form, Sized
 from tensorwire_api.schema.spec import Tensor, View
@@ -72,7 +73,10 @@ class Definition:
         limits.TEMPLATES.check(len(part.templates))
         for message in part.templates:
             self._charge(1 + message.ByteSize() // _TEMPLATE_BYTES_A_NODE)
-            self._templates[message.id] = ParsedTemplate(message)
+            slow = message.ByteSize() > KIB
+            self._templates[message.id] = self._engine.lock.outside_if(
+                slow, ParsedTemplate, message
+            )
         words = iter(part.code[:])
         try:
             for word in words:

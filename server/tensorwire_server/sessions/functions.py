@@ -47,8 +47,9 @@ class _Entry:
 class Functions:
     """The functions of one session, by id."""
 
-    def __init__(self, failures: Failures, pacing: Pacing) -> None:
-        self._failures, self._pacing = failures, pacing
+    def __init__(self, failures: Failures, pacing: Pacing, give_way: Callable[[], object]) -> None:
+        """`give_way` is a checkpoint that ignores cancelling, which never spoils a definition."""
+        self._failures, self._pacing, self._give_way = failures, pacing, give_way
         self._engine, self._account = failures.engine, failures.account
         self._entries: dict[int, _Entry] = {}
 
@@ -101,6 +102,7 @@ class Functions:
         end = 1 + len(defined.function.inputs)
         inputs, numbers = operands[1:end], operands[end:]
         try:
+            pacing.require_wanted()
             _check_inputs(defined, inputs)
             if template.results > max(room, 0):
                 limits.TENSORS.check(limits.TENSORS.value - room + template.results)
@@ -109,9 +111,15 @@ class Functions:
         except (errors.Error, StoredError) as exception:
             return fail_call(defined, inputs, failures, exception, site=site)
         generators = [*zip(numbers[::2], numbers[1::2], strict=True)] if numbers else []
-        results = call_compiled(defined, inputs, generators, failures, site, pacing, repeats)
-        if results is None:
-            results = evaluate_function(defined, inputs, generators, failures, pacing.checkpoint)
+        failures.call_site = site
+        try:
+            results = call_compiled(defined, inputs, generators, failures, site, pacing, repeats)
+            if results is None:
+                return evaluate_function(defined, inputs, generators, failures, pacing.checkpoint)
+        except errors.CancelledError as cancelled:
+            return fail_call(defined, inputs, failures, cancelled, site=site)
+        finally:
+            failures.call_site = 0
         return results
 
     def explain(self, id_: int, inputs: Sequence[Handle]) -> str:
@@ -126,7 +134,7 @@ class Functions:
         _check_inputs(defined, inputs)
         compiled = compiled_for(defined, inputs, self._failures, self._pacing)
         how = f"not compiled: {compiled}" if isinstance(compiled, str) else compiled.explain()
-        return f"{show_function(defined.function)}\n\n{how}"
+        return f"{self._engine.lock.outside(show_function, defined.function)}\n\n{how}"
 
     def free(self, id_: int) -> None:
         """Forget a function."""
@@ -138,7 +146,7 @@ class Functions:
             self._release(self._entries.popitem()[1])
 
     def _charge(self, entry: _Entry, nodes: int) -> None:
-        self._pacing.checkpoint()
+        self._give_way()
         limits.FUNCTION_NODES.check(entry.nodes + nodes, "use fori_loop in place of a Python loop")
         limits.IDENTITY_NODES.check(self._account.nodes + nodes)
         entry.nodes += nodes
@@ -161,7 +169,7 @@ class Functions:
         inputs = [each for each in operands if type(each) is Handle]
         for place, handle in enumerate(inputs):
             if entry is not None and entry.writes >> place & 1:
-                handle.storage.fail_write(failure)
+                self._failures.mark(handle.storage, failure)
         return [self._failures.tensor(failure) for _ in range(template.results)]
 
 

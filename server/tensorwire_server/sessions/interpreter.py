@@ -10,7 +10,7 @@ the session, since the client's picture of its tensors is then wrong.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from operator import length_hint
 
@@ -18,48 +18,50 @@ from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import templates
 from tensorwire_server.compiler import fuse
+from tensorwire_server.memory.fair_lock import TURN_SECONDS
 from tensorwire_server.memory.storage import Handle, Snapshot
 from tensorwire_server.runtime.calls import Pacing
 from tensorwire_server.runtime.failures import Failures
+from tensorwire_server.runtime.plans import ViewPlan
 from tensorwire_server.sessions.collect import Scene
+from tensorwire_server.sessions.control import Control, cancelled
 from tensorwire_server.sessions.functions import Functions
 from tensorwire_server.sessions.loops import Loops
 from tensorwire_server.sessions.messages import read_spec
 from tensorwire_server.sessions.planner import Planner
 from tensorwire_server.sessions.records import ParsedTemplate, Repeats
 
-_TURN_SECONDS = 0.001
-
 
 class Interpreter:
     """One session's tensors, templates and plans. The caller holds the server's lock."""
 
-    def __init__(self, failures: Failures, require_open: Callable[[], None]) -> None:
+    def __init__(self, failures: Failures, control: Control) -> None:
         self.tensors: dict[int, Handle] = {}
         self.snapshots: dict[int, Snapshot] = {}
         self.failures = failures
-        self.held_up: Callable[[], None] | None = None
-        """If set, called before the next op. It may wait, or raise to abandon the batch."""
         self.ops = 0
         """How many ops the finished batches held."""
-        self.functions = Functions(failures, Pacing(self._checkpoint, require_open))
-        self._turn_ends = 0.0
+        pacing = Pacing(self._checkpoint, control.require_wanted)
+        self.functions = Functions(failures, pacing, self._give_way)
+        self._control, self._turn_ends = control, 0.0
         self._engine, self._account = failures.engine, failures.account
         self._templates: dict[int, ParsedTemplate] = {}
         self._template_bytes = self._counted = 0
         self._forget_plans()
 
-    def apply(self, batch: pb.Batch) -> None:
-        """Define the batch's templates and functions, and run its records."""
-        code, constants = batch.code, batch.constants
-        limits.BATCH_WORDS.check(len(code))
-        limits.BATCH_OPS.check(len(constants))
+    def prepare(self, batch: pb.Batch) -> None:
+        """Define the batch's templates. This alone needs no lock."""
+        limits.BATCH_WORDS.check(len(batch.code))
+        limits.BATCH_OPS.check(len(batch.constants))
         if batch.templates or batch.forget_templates:
             self._define_all(batch)
+
+    def apply(self, batch: pb.Batch) -> None:
+        """Define a prepared batch's functions, and run its records."""
         if batch.functions:
             self._define_functions(batch.functions)
         try:
-            self._run(code[:], iter(constants))
+            self._run(batch.code[:], iter(batch.constants))
         except StopIteration:
             raise errors.InvalidValueError(
                 "batch {sequence} ends in the middle of a record", sequence=batch.sequence
@@ -80,24 +82,33 @@ class Interpreter:
         if id_ in self.tensors or id_ in self.snapshots or id_ in self.functions:
             raise errors.AlreadyExistsError("the session already has a tensor with id {id}", id=id_)
 
-    def clear(self) -> None:
-        """Free everything."""
-        while self.tensors:
-            self.tensors.popitem()[1].storage.drop()
-        while self.snapshots:
-            self.snapshots.popitem()[1].drop()
-        self.functions.clear()
-        self._forget_plans()
+    def free_tensors(self) -> None:
+        """Free them all. A kernel that is still running keeps its own, by its claim."""
+        paced, tensors, snapshots = self._engine.lock.paced, self.tensors, self.snapshots
+        for _ in paced(iter(tensors.__len__, 0)):
+            tensors.popitem()[1].storage.drop()
+        for _ in paced(iter(snapshots.__len__, 0)):
+            snapshots.popitem()[1].drop()
+        tensors.clear()  # which gives back its table
         self._recount()
 
-    def _checkpoint(self) -> None:
+    def clear(self) -> None:
+        """Free everything, while no batch is running."""
+        self.free_tensors()
+        self.functions.clear()
+        self._forget_plans()
+
+    def _give_way(self) -> bool:
         """What `_run` does before each op, for the work that takes many ops' time."""
         lock = self._engine.lock
         if lock.waiting and time.monotonic() > self._turn_ends:
             lock.give_way()
-            self._turn_ends = time.monotonic() + _TURN_SECONDS
-        if (held_up := self.held_up) is not None:
-            held_up()
+            self._turn_ends = time.monotonic() + TURN_SECONDS
+        return self._control.pending and self._control.attend()
+
+    def _checkpoint(self) -> None:
+        if self._give_way():
+            raise cancelled()
 
     def _define_functions(self, parts: Sequence[pb.FunctionPart]) -> None:
         limits.BATCH_OPS.check(len(parts))
@@ -136,11 +147,14 @@ class Interpreter:
         tensors, snapshots, known = self.tensors, self.snapshots, self._templates
         account, failures, lock = self._account, self.failures, self._engine.lock
         plans, loops, fusing = self._planner.by_form, self._loops, self._engine.fusion
-        heads, large = loops.heads, fuse.LEAST_SIZE
+        heads, large, control = loops.heads, fuse.LEAST_SIZE, self._control
         room = limits.TENSORS.value - (account.tensors - self._counted) - len(snapshots)
         words, ops_left, turn_ends = iter(code), limits.BATCH_OPS.value, 0.0
         results: Sequence[Handle]
         for word in words:
+            if lock.waiting and time.monotonic() > turn_ends:
+                lock.give_way()
+                turn_ends = time.monotonic() + TURN_SECONDS
             if word < 0:
                 handle = tensors.pop(-word, None)
                 if handle is None:
@@ -153,11 +167,7 @@ class Interpreter:
             ops_left -= 1
             if ops_left < 0:
                 limits.BATCH_OPS.check(limits.BATCH_OPS.value + 1)
-            if lock.waiting and time.monotonic() > turn_ends:
-                lock.give_way()
-                turn_ends = time.monotonic() + _TURN_SECONDS
-            if (held_up := self.held_up) is not None:
-                held_up()
+            dropping = control.pending and control.attend()
             failures.latest = None
             site = next(words)
             template = known.get(word)
@@ -189,11 +199,12 @@ class Interpreter:
             try:
                 if plan is None or (sized := plan.rule(*sizes)) is None:
                     plan, sized = self._planner.find(key, operands, sizes)
+                    dropping = control.pending and control.attend()  # that may have taken long
             except Exception as exception:  # noqa: BLE001 (every failure is stored)
                 results = failures.store_unplanned(exception, site, template.results, operands)
                 self._require_within_reason(len(tensors) - room)
             else:
-                if fusing:
+                if fusing and not dropping:
                     head = heads.get((word, site)) or loops.add(word, site)
                     head.due -= 1
                     if head.traces or head.due <= 0 or sized[2] >= large:
@@ -205,6 +216,8 @@ class Interpreter:
                             next(islice(words, rest, rest), None)
                             continue
                 try:
+                    if dropping and type(plan) is not ViewPlan:
+                        raise cancelled()
                     if len(tensors) >= room and template.results:
                         limits.TENSORS.check(limits.TENSORS.value + template.results)
                     results = plan.run(operands, sized, account)

@@ -10,6 +10,7 @@ from tensorwire_api.caches import Cache
 from tensorwire_api.schema.forms import Form, Rules, Sized
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import templates
+from tensorwire_server.memory.fair_lock import MANY
 from tensorwire_server.runtime import Engine, Plan
 from tensorwire_server.sessions.records import Key, ParsedTemplate
 
@@ -32,17 +33,22 @@ class Planner:
             return plan, sized
         if (plan := self._by_sizes.get((key, sizes))) is None:
             template: ParsedTemplate = key[0]
-            form = self._form(template, operands, sizes)
-            general = key not in self.by_form and _has_usual_holes(template, form)
-            device = self._engine.device_of(form.call)
-            rule = self._rules.rule(form, device, len(sizes), template.size) if general else None
-            plan = self._engine.plan(form, rule)
             words = len(sizes) + len(operands) + template.results + template.size // 8 + 8
+            plan = self._engine.lock.outside_if(words > MANY, self._make, key, operands, sizes)
             if plan.rule is not None:
                 self.by_form.add(key, plan, words)
                 return self.find(key, operands, sizes)
             self._by_sizes.add((key, sizes), plan, words)
         return plan, plan.sized
+
+    def _make(self, key: Key, operands: Sequence[Any], sizes: tuple[Any, ...]) -> Plan:
+        """This reads only specs, so it needs no lock."""
+        template: ParsedTemplate = key[0]
+        form = self._form(template, operands, sizes)
+        general = key not in self.by_form and _has_usual_holes(template, form)
+        device = self._engine.device_of(form.call)
+        rule = self._rules.rule(form, device, len(sizes), template.size) if general else None
+        return self._engine.plan(form, rule)
 
     def _form(
         self, template: ParsedTemplate, operands: Sequence[Any], sizes: Sequence[Any]

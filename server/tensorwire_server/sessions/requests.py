@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
+import time
+
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import status
 from tensorwire_server.memory.storage import Failure, StoredError
-from tensorwire_server.runtime import Engine
 from tensorwire_server.sessions import loading
+from tensorwire_server.sessions.control import Control
+from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.interpreter import Interpreter
 from tensorwire_server.sessions.messages import add_contents, describe_devices
-from tensorwire_server.sessions.names import Identity
+
+PATIENCE_SECONDS = 30.0
+"""For how long a writer that has no room waits on the snapshots of a client that fetches none."""
+
+
+class Fetching:
+    """Whether a session's client is getting on with downloading its snapshots."""
+
+    def __init__(self) -> None:
+        self._downloads, self._last = 0, 0.0
+
+    def note(self, downloads: int = 0) -> None:
+        """A snapshot has been taken, or this many downloads have begun."""
+        self._downloads += downloads
+        self._last = time.monotonic()
+
+    def __call__(self) -> bool:
+        """Whether it is."""
+        return bool(self._downloads) or time.monotonic() < self._last + PATIENCE_SECONDS
 
 
 class Requests:
     """A method for each field of `Batch.request`."""
 
-    def __init__(
-        self, engine: Engine, identity: Identity, state: Interpreter, session: str
-    ) -> None:
-        self._engine, self._identity, self._state, self._session = engine, identity, state, session
-        self._failures = state.failures
+    def __init__(self, identity: Identity, state: Interpreter, control: Control) -> None:
+        self.fetching = Fetching()
+        self._identity, self._state, self._control = identity, state, control
+        self._failures, self._engine = state.failures, state.failures.engine
+        self._session, self._lock = state.failures.session, self._engine.lock
 
     def answer(self, batch: pb.Batch, reply: pb.Reply) -> None:
         """Fill in the reply to a batch whose records have been applied."""
         reply.sequence = batch.sequence
+        if (failure := self._failures.named_write) is not None:
+            self._failures.named_write = None
+            reply.failed_write.error.CopyFrom(status.to_status(failure.error))
+            reply.failed_write.site = failure.site
         kind = batch.WhichOneof("request")
         if kind is None:
             return
@@ -32,14 +57,17 @@ class Requests:
         try:
             getattr(self, f"_{kind}")(getattr(batch, kind), reply)
         except Exception as exception:  # noqa: BLE001 (every failure is answered)
+            self._control.require_open()
             if isinstance(exception, StoredError):
                 failure = exception.failure
             else:
                 failure = Failure(self._engine.explain(exception), self._session, 0)
                 self._failures.on_failure(failure.error)
+            reply.first_report = failure in self._failures.unreported
             self._failures.unreported.pop(failure, None)
             reply.error.CopyFrom(status.to_status(failure.error))
-            reply.site = failure.site if failure.session == self._session else 0
+            if failure.session == self._session:
+                reply.site, reply.call_site = failure.site, failure.call_site
             reply.ClearField("tensors")
             for id_ in bound:
                 if id_ not in self._state.snapshots:
@@ -62,7 +90,7 @@ class Requests:
 
     def _read_several(self, request: pb.ReadSeveral, reply: pb.Reply) -> None:
         size = 0
-        for each in request.reads:
+        for each in self._lock.paced(request.reads):
             handle = self._state.find(each.id)
             handle.storage.check()
             size += limits.DESCRIPTION_BYTES + (0 if each.snapshot else handle.spec.nbytes)
@@ -73,7 +101,9 @@ class Requests:
         handle = self._state.find(request.id)
         if request.snapshot:
             limits.TENSORS.check(self._identity.account.tensors + 1)
-            self._state.snapshots[request.snapshot] = self._engine.copies.snapshot(handle)
+            taken = self._state.snapshots[request.snapshot] = self._engine.copies.snapshot(handle)
+            taken.is_moving = self.fetching
+            self.fetching.note()
             add_contents(reply, handle.spec)
         else:
             handle.storage.check()
@@ -83,32 +113,40 @@ class Requests:
     def _synchronize(self, request: pb.Synchronize, reply: pb.Reply) -> None:
         limits.SEQUENCE_ITEMS.check(len(request.ids))
         self._engine.synchronize()
-        for id_ in request.ids:
+        for id_ in self._lock.paced(request.ids):
             self._state.find(id_).storage.check()
-        if not request.ids and self._failures.unreported:
-            raise StoredError(next(iter(self._failures.unreported)))
+        if not request.ids:
+            self._control.require_wanted()  # the work that it waited for may have been dropped
+            if self._failures.unreported:
+                raise StoredError(next(iter(self._failures.unreported)))
+
+    def _cancel_ends(self, request: pb.CancelEnds, reply: pb.Reply) -> None:
+        self._control.cancel(ended=request.number)
 
     def _outcome(self, request: pb.Outcome, reply: pb.Reply) -> None:
         if self._failures.latest is not None:
             raise StoredError(self._failures.latest)
         limits.SEQUENCE_ITEMS.check(len(request.ids))
         self._engine.synchronize()
-        for id_ in request.ids:
+        for id_ in self._lock.paced(request.ids):
             add_contents(reply, self._state.find(id_).spec)
 
     def _publish(self, request: pb.Publish, reply: pb.Reply) -> None:
         handle = self._state.find(request.id)
         handle.storage.check()
-        self._identity.bind([request.name], [handle.another()], request.replace)
+        self._identity.names.assign(request.name, handle.another(), request.replace)
 
     def _lookup(self, request: pb.Lookup, reply: pb.Reply) -> None:
         limits.TENSORS.check(self._identity.account.tensors + 1)
-        handle = self._state.tensors[request.id] = self._identity.find(request.name).another()
+        handle = self._state.tensors[request.id] = self._identity.names.find(request.name).another()
         add_contents(reply, handle.spec)
 
     def _load(self, request: pb.Load, reply: pb.Reply) -> None:
+        self._control.require_wanted()
         device = self._engine.device(request.device)
-        handles = loading.load(self._engine, self._identity, request.path, device)
+        limits.FILE_ARRAYS.check(len(request.only.names))
+        keys = request.only.names[:] if request.HasField("only") else None
+        handles = loading.load(self._engine, self._identity, request.path, keys, device)
         ids = range(request.first_id, request.first_id + len(handles))
         try:
             for id_ in ids:
@@ -119,10 +157,11 @@ class Requests:
             raise
         self._state.tensors.update(zip(ids, handles.values(), strict=True))
         reply.names.extend(handles)
-        for handle in handles.values():
+        for handle in self._lock.paced(handles.values()):
             add_contents(reply, handle.spec)
 
     def _save(self, request: pb.Save, reply: pb.Reply) -> None:
+        self._control.require_wanted()
         limits.FILE_ARRAYS.check(len(request.ids))
         if not len(request.ids) == len(request.names) == len(set(request.names)):
             raise errors.InvalidValueError("save: each id needs a name of its own")

@@ -7,28 +7,23 @@ attached the batch waits between two ops, and if the client never returns the re
 
 from __future__ import annotations
 
+import contextlib
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
-from tensorwire_server.memory.storage import Handle, Snapshot
+from tensorwire_server.memory import interrupts
+from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.runtime import Engine
 from tensorwire_server.runtime.failures import Failures
+from tensorwire_server.sessions.control import Control, lost
+from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.interpreter import Interpreter
-from tensorwire_server.sessions.names import Identity
 from tensorwire_server.sessions.requests import Requests
 from tensorwire_server.sessions.usage import Observer, Usage
-
-
-def lost() -> errors.Error:
-    """The error for a session that is gone, or that never was the caller's."""
-    return errors.SessionLostError(
-        "the session and its tensors are gone: it was closed, its grace period ran out, or the "
-        "server restarted; connect again"
-    )
 
 
 class Session:
@@ -45,12 +40,11 @@ class Session:
         """Called with the lock held."""
         self._engine, self._observer = engine, observer
         failures = Failures(engine, identity.account, self.id, observer.failed)
-        self._state = Interpreter(failures, self._require_open)
-        self._requests = Requests(engine, identity, self._state, self.id)
+        self.control = Control(engine.lock)
+        self._state = Interpreter(failures, self.control)
+        self._requests = Requests(identity, self._state, self.control)
         self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
-        self.running = self.closed = False
-        self._paused_seconds = 0.0
-        self._may_go_on = threading.Event()
+        self.running = False
         self._applied = 0
         self._kept: dict[int, bytes] = {}
 
@@ -71,26 +65,30 @@ class Session:
                 expected=self._applied + 1,
             )
         limits.UNACKNOWLEDGED.check(len(self._kept) + 1)
-        began, self._paused_seconds = time.monotonic(), 0.0
+        control = self.control
+        began, control.paused_seconds = time.monotonic(), 0.0
+        self._state.prepare(batch)
+        interrupts.THREAD.check = control.require_wanted
         with self._engine.lock:
             self.running = True
             try:
-                self._require_open()
+                control.require_open()
                 self._state.apply(batch)
-                self._require_open()
+                control.require_open()
                 self._requests.answer(batch, (response := pb.SessionResponse()).reply)
                 self._applied += 1
             finally:
                 self._count(began)
                 self.running = False
-                if self.closed:
+                if control.closed:
                     self._state.clear()
+                    raise lost()  # in place of any error that came of its tensors being gone
         return response.SerializeToString()
 
     def _count(self, began: float) -> None:
         self.active_at = time.monotonic()
         ops, seconds = self._state.ops - self.usage.ops, self.active_at - began
-        seconds -= self._paused_seconds
+        seconds -= self.control.paused_seconds
         self.usage.worked(ops, seconds)
         self.identity.usage.worked(ops, seconds)
         self._observer.batch_ended(seconds)
@@ -102,47 +100,43 @@ class Session:
 
     def memory_held(self) -> int:
         """The bytes of the storages that they view. It needs no lock, since it walks a copy."""
-        storages = {handle.storage for handle in self._state.tensors.copy().values()}
-        return sum(each.spec.nbytes * len(each.buffers) for each in storages)
+        return sum(each.spec.nbytes * len(each.buffers) for each in set(self.storages()))
+
+    def storages(self) -> Iterator[Storage]:
+        """Those that its tensors view."""
+        return (handle.storage for handle in self._state.tensors.copy().values())
 
     def tensor(self, id_: int) -> Handle:
-        """One of the session's tensors. The caller holds the lock, as for `snapshot`."""
-        self._require_open()
+        """One of the session's tensors. The caller holds the lock, as for `downloading`."""
+        self.control.require_open()
         return self._state.find(id_)
 
-    def snapshot(self, id_: int) -> Snapshot:
-        """A snapshot that a read took, or a new one of a tensor. The caller drops it."""
-        if id_ in self._state.snapshots:
-            return self._state.snapshots[id_].another()
-        return self._engine.copies.snapshot(self.tensor(id_))
-
-    def pause(self) -> None:
-        """Start no further op. The registry keeps this, `resume` and `close` from overlapping."""
-        self._may_go_on.clear()
-        self._state.held_up = self._wait_for_client
-
-    def resume(self) -> None:
-        """Undo `pause`."""
-        self._state.held_up = None
-        self._may_go_on.set()
+    @contextlib.contextmanager
+    def downloading(self, id_: int) -> Iterator[Snapshot]:
+        """The snapshot that a read took, or a new one of a tensor. Raise unless all is sent."""
+        kept = self._state.snapshots.get(id_)
+        if kept is not None and kept.array is None:
+            raise errors.AllocationError(
+                "the value was sent once, and its memory has since gone to a write; read it again"
+            )
+        snapshot = kept.another() if kept else self._engine.copies.snapshot(self.tensor(id_))
+        fetching = self._requests.fetching
+        fetching.note(+1)
+        try:
+            yield snapshot
+            if kept is not None:
+                kept.delivered = True
+        finally:
+            fetching.note(-1)
+            snapshot.drop()
 
     def close(self) -> None:
-        """Free the tensors: now, or as soon as the op that is running ends. This takes the lock."""
-        self.closed = True
-        self._state.held_up = self._require_open
-        self._may_go_on.set()
+        """Free the tensors, and stop the batch after its running op. This takes the lock."""
+        self.control.close()
         with self._engine.lock:
             while self.on_close:
                 self.on_close.pop()(self)
-            if not self.running:
+            if self.running:
+                self._state.free_tensors()
+            else:
                 self._state.clear()
-
-    def _wait_for_client(self) -> None:
-        began = time.monotonic()
-        self._engine.lock.outside(self._may_go_on.wait)
-        self._paused_seconds += time.monotonic() - began
-        self._require_open()
-
-    def _require_open(self) -> None:
-        if self.closed:
-            raise lost()

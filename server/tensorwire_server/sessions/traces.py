@@ -125,7 +125,8 @@ class Trace:
             return False
         tensors.update(zip(self._outputs(ids), outputs))  # noqa: B905
         for id_ in self._freed(ids):
-            tensors.pop(id_).storage.drop()
+            if (freed := tensors.pop(id_, None)) is not None:  # unless the session has closed
+                freed.storage.drop()
         if self._runs_unfused is not None:
             self._runs_unfused -= 1
             if self._runs_unfused <= 0 and _compiling.acquire(blocking=False):

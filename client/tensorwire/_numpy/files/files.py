@@ -5,7 +5,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import io
+import os
 from collections.abc import Iterable, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -27,11 +32,24 @@ __all__ = [
     "savez_compressed",
 ]
 
+
+@functools.wraps(np.save)
+def _save(file: Any, arr: Any, *values: Any, **named: Any) -> None:
+    """NumPy would hand a real file to `tofile`, which misses a full disk at its last flush."""
+    with contextlib.ExitStack() as stack:
+        if not hasattr(file, "write"):
+            path = os.fspath(file)
+            file = stack.enter_context(open(path + ".npy" * (not path.endswith(".npy")), "wb"))
+        np.save(SimpleNamespace(write=file.write), arr, *values, **named)
+        if isinstance(file, io.IOBase):
+            file.flush()
+
+
 frombuffer = on_host(np.frombuffer, __name__, "An upload of what a buffer holds now.")
 fromfile = on_host(np.fromfile, __name__, "The numbers in a file of raw bytes or of text.")
 loadtxt = on_host(np.loadtxt, __name__, "The table in a text file.")
 genfromtxt = on_host(np.genfromtxt, __name__, "The table in a text file that may have gaps.")
-save = on_host(np.save, __name__, "Write an array to a .npy file.")
+save = on_host(_save, __name__, "Write an array to a .npy file.")
 savetxt = on_host(np.savetxt, __name__, "Write a vector or a matrix to a text file.")
 savez = on_host(np.savez, __name__, "Write arrays to a .npz file.")
 savez_compressed = on_host(np.savez_compressed, __name__, "The same as `savez`, compressed.")

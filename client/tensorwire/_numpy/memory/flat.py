@@ -62,9 +62,6 @@ class flatiter(Array):
         self.index = 0
         """The position of the next element."""
 
-    def __del__(self) -> None:
-        pass
-
     def _place(self, session: Session | None) -> Array:
         vector = ops.reshape(self._array, -1)
         # A write into a copy would be lost, so it must fail.

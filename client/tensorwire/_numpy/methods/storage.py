@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import os
 import pickle
+import stat
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -163,7 +165,21 @@ class StorageMethods:
 
     def tofile(self: Any, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Write the values to a file of this machine, as raw bytes or as text. This waits."""
-        self.numpy().tofile(fid, sep, format)
+        host = self.numpy()
+        with (
+            open(fid, "wb")
+            if isinstance(fid, str | bytes | os.PathLike)
+            else nullcontext(fid) as file
+        ):
+            host.tofile(file, sep, format)
+            # NumPy ignores a failure of its last flush, and still counts those bytes as written.
+            if (
+                stat.S_ISREG((facts := os.fstat(file.fileno())).st_mode)
+                and facts.st_size < file.tell()
+            ):
+                raise OSError(
+                    f"{file.tell()} bytes were written, and the disk took {facts.st_size}"
+                )
 
     def dumps(self: Any) -> bytes:
         """A pickle of the array. This waits."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 
 from tensorwire._session.transport.shared import SharedMemory
 from tensorwire_api import errors
@@ -34,6 +35,13 @@ class Channel:
         """Starts an RPC without waiting. `form` is gRPC's word for it, such as "unary_stream"."""
         method = getattr(self._channel, form)(_SERVICE + name, response_deserializer=deserializer)
         return partial(method.future if form.endswith("unary") else method, metadata=self._header)
+
+    def call(self, name: str, request: Message, timeout: float | None) -> bytes:
+        """Make a unary call, and wait. Its failure is raised as `grpc.RpcError`."""
+        reply: bytes = self.start("unary_unary", name)(
+            request.SerializeToString(), timeout
+        ).result()
+        return reply
 
     def error(self, failed: grpc.RpcError) -> errors.Error:
         """The typed error of a failed call. `UnavailableError` means that the connection failed."""

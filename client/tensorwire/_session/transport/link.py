@@ -17,9 +17,12 @@ from typing import Any, cast
 
 import grpc
 
-from tensorwire._session.pending import Pending, in_thread
+from tensorwire._session import sites
+from tensorwire._session.pending import THREAD, Pending, in_thread
 from tensorwire._session.queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
+from tensorwire._session.transport.backoff import pauses
 from tensorwire._session.transport.channel import Channel
+from tensorwire._session.unheard import Unheard
 from tensorwire_api import errors
 from tensorwire_api.limits import MIB
 from tensorwire_api.v1 import session_pb2 as pb
@@ -28,7 +31,8 @@ from tensorwire_api.wire import protocol
 _WINDOW = 8  # batches that may await their replies
 _BACKLOG_WORDS, _BACKLOG_BYTES = 32_768, 4 * MIB  # beyond these, the caller waits
 _LINGER_SECONDS = 0.001
-_RETRY_SECONDS, _FIRST_TRY_SECONDS = 0.02, 0.4
+_LOOK_SECONDS = 0.05  # between an idle sender's looks for frees, which ring no bell
+_LONGEST_PAUSE, _FIRST_TRY_SECONDS = 0.25, 0.4
 _STEADY_SECONDS = 1.0
 
 
@@ -45,6 +49,9 @@ class Link:
         """Why the link is dead for good, once it is."""
         self.lost_work = False
         """Whether ops were still outstanding then."""
+        self.lost_named_writes = False
+        """Whether any of those wrote to a named tensor."""
+        self.unheard = Unheard()
         self._channel, self._on_failure, self._may_return = channel, on_failure, may_return
         self._lock = threading.RLock()
         self._watchers: list[Pending[None]] = []
@@ -55,13 +62,26 @@ class Link:
 
     def ask(self, fields: dict[str, Any], after: OpRecord | None = None) -> Pending[pb.Reply]:
         """Send all that is queued, then a request."""
-        request = Request(fields, Pending(), after)
+        self.require_may_wait()
+        request = Request(fields, Pending(), after, sites.THREAD.tag)
         with self._lock:  # so that a failure either finds the request or is seen here
             if self.failure is not None:
                 raise errors.reworded(self.failure)
             self.queue.records.append(request)
         self.queue.wake(urgent=True)
         return request.reply
+
+    def may_wait(self) -> bool:
+        """False in a finalizer that has interrupted what a reply would need."""
+        return not (THREAD.does_io or self._lock._is_owned())  # type: ignore[attr-defined]
+
+    def require_may_wait(self) -> None:
+        """Raise if it is."""
+        if not self.may_wait():
+            raise errors.PreconditionError(
+                "a finalizer cannot wait for the server here, since the garbage collector has run "
+                "it inside the session's own work; read the value before the object is dropped"
+            )
 
     def nudge(self, timeout: float | None) -> None:
         """Tell the sender that ops are due, and wait while it is too far behind."""
@@ -70,20 +90,18 @@ class Link:
             return
         self.queue.wake(urgent=True)
         time.sleep(0)  # or the sender waits 5 ms for the GIL
-        if self._backed_up() and not self._wait_while(self._backed_up, timeout):
+        if self._backed_up() and self.may_wait() and not self._wait_while(self._backed_up, timeout):
             raise errors.WaitTimeoutError(
                 "the server has taken no more ops for {timeout} s; this one stays queued",
                 timeout=timeout,
             )
 
     def finish_named_writes(self, timeout: float | None) -> None:
-        """Wait until the writes to named tensors have been applied, and send nothing later."""
+        """Wait until the writes to named tensors so far are applied, and send nothing later."""
         with self._lock:
             if self.failure is not None:
                 return
-            records = self.queue.records
-            ends = (end for end, each in enumerate(records, 1) if each is NAMED_WRITE)
-            del records[max(ends, default=0) :]
+            self.queue.seal_after_named_writes()
         self.queue.wake(urgent=True)
         self._wait_while(self._owes_named_writes, timeout)
 
@@ -93,18 +111,19 @@ class Link:
             if self.failure is not None:
                 return
             self.failure = error
+            self.lost_named_writes = self._owes_named_writes()
             unsent = self.queue.end()
             self.lost_work = any(cut.has_work for cut in self._unanswered) or any(
                 type(record) not in (int, Request) for record in unsent
             )
-            waiting: list[Any] = [cut.reply for cut in self._unanswered]
+            waiting: list[Any] = [cut.request.reply for cut in self._unanswered if cut.request]
             waiting += (record.reply for record in unsent if type(record) is Request)
             self._unanswered.clear()
             self._retire_sender()
             self._on_failure()
             self._notify()
             for each in (*waiting, self.opened):
-                if each is not None and not each.done:
+                if not each.done:
                     each.give(error=errors.reworded(error))
 
     def _wait_while(self, condition: Callable[[], bool], timeout: float | None) -> bool:
@@ -135,7 +154,7 @@ class Link:
         old.put(None)
 
     def _read(self) -> None:
-        give_up = None
+        give_up, pause = None, pauses(_LONGEST_PAUSE)
         while True:
             up_since, acknowledged = None, self._acknowledged
             try:
@@ -153,13 +172,13 @@ class Link:
             # A stream that keeps breaking on one batch, as at a proxy's size limit, is not back.
             stuck = self._unanswered and self._acknowledged == acknowledged
             if up_since and (not stuck or time.monotonic() > up_since + _STEADY_SECONDS):
-                give_up = None
+                give_up, pause = None, pauses(_LONGEST_PAUSE)
             if isinstance(error, errors.UnavailableError):
                 opened = self._opened
                 patience = max(opened.grace_seconds, 1) if opened else _FIRST_TRY_SECONDS
                 give_up = give_up or time.monotonic() + patience
                 if time.monotonic() < give_up and self._may_return():
-                    time.sleep(_RETRY_SECONDS)
+                    time.sleep(next(pause))
                     continue
                 if opened:
                     lost = "the session is lost: its connection did not come back ({cause})"
@@ -180,6 +199,7 @@ class Link:
 
     def _deserialize(self, message: bytes) -> list[Exception]:
         """Hand a reply over from gRPC's own thread, and not one thread later, from `_read`."""
+        THREAD.does_io = True
         try:
             self._receive(pb.SessionResponse.FromString(message))
         except Exception as exception:  # noqa: BLE001 (gRPC would only log it)
@@ -198,16 +218,18 @@ class Link:
             cut = self._unanswered[0]
             if cut.sequence != response.reply.sequence:
                 raise AssertionError(f"reply {response.reply.sequence} came for {cut.sequence}")
+            self.unheard.note(response.reply, cut.request and cut.request.asker)
             self._acknowledged = self._unanswered.popleft().sequence
             if len(self._unanswered) == _WINDOW - 1:
                 self.queue.bell.put(None)
             if cut.writes_names:
                 self._notify()
-        if cut.reply is not None:
-            cut.reply.give(response.reply)
+        if cut.request is not None:
+            cut.request.reply.give(response.reply)
 
     def _requests(self, first: list[bytes], bell: queue.SimpleQueue[None]) -> Iterator[bytes]:
         """The messages of one stream. This ends when `bell` is no longer the queue's."""
+        THREAD.does_io = True
         while first:
             yield first.pop(0)
         pending, send_by = self.queue, None
@@ -224,7 +246,8 @@ class Link:
             elif not pending.records:
                 pending.due = 0
                 if not pending.records:  # looked at again, since appending takes no lock
-                    bell.get()
+                    with contextlib.suppress(queue.Empty):
+                        bell.get(timeout=_LOOK_SECONDS)
                 pending.due = pending.due or pending.ops + SEND_AT
             elif full:
                 bell.get()

@@ -22,13 +22,11 @@ spec:
     metadata:
       labels:
         {{- include "tensorwire.labels" . | nindent 8 }}
+      {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9464" }}
+      {{- with merge (dict) (.Values.podAnnotations | default dict) (ternary $scrape (dict) .Values.metrics.enabled) }}
       annotations:
-        # A server reads its secrets at start, so new ones need new pods.
-        checksum/secrets: {{ list .Values.tokens .Values.tls | toJson | sha256sum | quote }}
-        {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "9464" }}
-        {{- with merge (dict) (.Values.podAnnotations | default dict) (ternary $scrape (dict) .Values.metrics.enabled) }}
         {{- toYaml . | nindent 8 }}
-        {{- end }}
+      {{- end }}
     spec:
       # A service named tensorwire would add variables that start with TENSORWIRE_, as our settings do.
       enableServiceLinks: false

@@ -207,7 +207,7 @@ def _pieced(
 @translates(manipulation.roll)
 def _roll(builder: Builder, node: Node) -> None:
     (x, shape), (_, shift, axis) = _operand(builder, node), node.form.call.arguments.values()
-    if axis is None and len(shape) != 1:
+    if axis == () or (axis is None and len(shape) != 1):
         raise NotGeneratedError
     shifts = manipulation.net_shifts(x.spec, shift, axis or (0,))
     if len(shifts) > _MOST_PADDED_AXES:

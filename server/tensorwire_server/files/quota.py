@@ -1,0 +1,53 @@
+"""How much of the disk one identity's files take, against `--disk-quota`."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tensorwire_api.limits import Limit
+
+_ADVICE = "remove some with delete_file or `tensorwire rm-file`, or raise the server's --disk-quota"
+_TRUSTED_SECONDS = 10.0  # after which the files are counted again, since others may change them
+
+
+class DiskQuota:
+    """Counts the files that there will be: a replaced one's size makes way for the new one's."""
+
+    def __init__(self, most: int | None, measure: Callable[[], int]) -> None:
+        self._limit, self._measure = most and Limit("bytes of an identity's files", most), measure
+        self._lock = threading.Lock()
+        self._used = self._reserved = 0
+        self._stale_at = 0.0
+
+    @contextmanager
+    def reserving(self, size: int) -> Iterator[None]:
+        """Set room aside while a draft is written, so that saves side by side share the quota."""
+        size = max(size, 0)
+        with self._lock:
+            self._require(size, self._reserved)
+            self._reserved += size
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._reserved -= size
+
+    @contextmanager
+    def changing(self, growth: Callable[[], int]) -> Iterator[None]:
+        """The context in which a file is added, replaced or removed, one at a time."""
+        with self._lock:
+            self._require(size := growth(), 0)
+            yield
+            self._used += size
+
+    def _require(self, size: int, reserved: int) -> None:
+        if self._limit and size > 0:
+            if (
+                self._used + reserved + size > self._limit.value
+                or time.monotonic() > self._stale_at
+            ):
+                self._used, self._stale_at = self._measure(), time.monotonic() + _TRUSTED_SECONDS
+            self._limit.check(self._used + reserved + size, _ADVICE)
