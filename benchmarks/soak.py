@@ -1,4 +1,4 @@
-"""Many clients on one server, some of them killed, for a bounded time. Every result is checked.
+"""Many clients on one server for a bounded time, with kills, cancels and reloads. All is checked.
 
 Exits non-zero on a wrong value, an error in a client, or a leak. Times are reported, not judged.
 """
@@ -10,10 +10,14 @@ import itertools
 import multiprocessing.connection
 import os
 import random
+import signal
 import sys
+import tempfile
 import threading
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -26,6 +30,7 @@ from tensorwire_api.v1 import service_pb2, service_pb2_grpc
 
 MIB = 2**20
 GRACE_SECONDS = 2
+TOKEN = "a-token-for-the-soak"
 RESIDENT_SLACK = 64 * MIB  # thread stacks, BLAS's buffers and caches, all of which are bounded
 SHARED_SIZES = (16, 300_000)  # written under the server's lock, and outside it
 
@@ -67,14 +72,45 @@ def shared(rng):
     return seen.min() == seen.max() > before
 
 
-JOBS = [tiny_ops, writes, matmul, bulk, shared]
+@tw.jit
+def _iterate(x, steps):
+    x[...] = tw.fori_loop(0, steps, lambda step, x: (x * 3 + step) % 1009, x)
+
+
+def compiled(rng):
+    host, steps = rng.integers(0, 1000, rng.choice([16, 5000])), int(rng.integers(1, 50))
+    _iterate(x := tw.asarray(host), tw.asarray(steps))
+    for step in range(steps):
+        host = (host * 3 + step) % 1009
+    return np.array_equal(np.asarray(x), host)
+
+
+def cancels(rng):
+    """Each array has all of its writes, or else reads as cancelled."""
+    arrays = [tw.zeros(size, dtype="int64") for size in (16, *SHARED_SIZES)]
+    for _ in range(20):
+        for x in arrays[1:]:
+            x += 1
+    _iterate(arrays[0], tw.asarray(2**62))
+    time.sleep(rng.uniform(0, 0.05))
+    arrays[0].device.session.cancel()
+    outcomes = []
+    for x in arrays:
+        try:
+            outcomes.append(set(np.asarray(x).tolist()))
+        except tw.errors.CancelledError:
+            outcomes.append(None)
+    return outcomes[0] is None and all(each in (None, {20}) for each in outcomes)
+
+
+JOBS = [tiny_ops, writes, matmul, bulk, shared, compiled, cancels]
 
 
 def client(address, seed, deadline, report):
     """Run jobs until the deadline. `report` is its own pipe, so a kill harms no other client."""
     rng = np.random.default_rng(seed)
     try:
-        with tw.connect(address, timeout=120):
+        with tw.connect(address, token=TOKEN, timeout=120):
             while time.time() < deadline:
                 job = JOBS[rng.integers(len(JOBS))]
                 report.send(job.__name__ if job(rng) else "wrong")
@@ -142,37 +178,69 @@ def probing(channel):
         thread.join()
 
 
-def soak(flags):
+def reload_until(done, server, address, tokens):
+    """Give a guest one token after another, and count those whose sessions ended as they should."""
+    revoked, guest = 0, None
+    while True:
+        number = revoked + (guest is not None)
+        tokens.with_suffix(".new").write_text(f"team {TOKEN}\nguest {TOKEN}-{number}\n")
+        tokens.with_suffix(".new").replace(tokens)
+        if number % 2:  # and otherwise it must notice by itself
+            server.send_signal(signal.SIGHUP)
+        deadline = time.monotonic() + 60
+        with contextlib.suppress(tw.errors.AuthenticationError):
+            while guest is not None:
+                if float(guest + 1) != number or time.monotonic() > deadline:
+                    raise RuntimeError("a guest read a wrong value, or outlived its token")
+                time.sleep(0.05)
+        revoked += guest is not None
+        if done.wait(1.5):
+            return revoked
+        while True:
+            with contextlib.suppress(tw.errors.AuthenticationError):  # not reloaded yet
+                tw.connect(address, token=f"{TOKEN}-{number}", timeout=120)
+                break
+            if time.monotonic() > deadline:
+                raise RuntimeError("a new token was not accepted")
+        guest = tw.full((), float(number))
+
+
+def soak(flags, tokens):
     """Report on the soak, and return what went wrong."""
+    tokens.write_text(f"team {TOKEN}\n")
+    settings = "--session-grace", str(GRACE_SECONDS), "--token-file", tokens
+    header, done = [("authorization", f"Bearer {TOKEN}")], threading.Event()
     with (
-        tensorwire_server(*flags.server, "--session-grace", str(GRACE_SECONDS)) as (
-            server,
-            address,
-        ),
+        tensorwire_server(*flags.server, *settings) as (server, address),
+        ThreadPoolExecutor(1) as reloader,
         grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
     ):
-        # The server would block once its log had filled the pipe.
-        threading.Thread(target=collections.deque, args=(server.stderr, 0), daemon=True).start()
         stub, process = service_pb2_grpc.TensorServiceStub(channel), psutil.Process(server.pid)
 
         def memory():
-            devices = stub.ListDevices(service_pb2.ListDevicesRequest()).devices
+            devices = stub.ListDevices(service_pb2.ListDevicesRequest(), metadata=header).devices
             return sum(each.memory_used for each in devices), process.memory_info().rss
 
         used_before, resident_before = memory()
-        with tw.connect(address):
+        with tw.connect(address, token=TOKEN):
             for size in SHARED_SIZES:
                 tw.publish(f"shared{size}", tw.zeros(size, dtype="int64"))
-        with probing(channel) as times:
-            counts = run_clients(address, flags)
-        for size in SHARED_SIZES:
-            stub.DeleteTensor(service_pb2.DeleteTensorRequest(name=f"shared{size}"))
+        reloads = reloader.submit(reload_until, done, server, address, tokens)
+        try:
+            with probing(channel) as times:
+                counts = run_clients(address, flags)
+        finally:
+            done.set()
+        revoked = reloads.result()
+        stub.DeleteAllTensors(service_pb2.DeleteAllTensorsRequest(), metadata=header)
         time.sleep(GRACE_SECONDS + 5)  # the server gives memory back once it has been idle
         used, resident = memory()
     median, tail = np.percentile(times, [50, 99])
     print(f"{flags.clients} clients for {flags.seconds:g} s on {os.cpu_count()} cores")
     print("jobs:", ", ".join(f"{counts[job.__name__]} {job.__name__}" for job in JOBS))
-    print(f"clients killed: {counts['killed']}; failed: {counts['failed']}")
+    print(
+        f"clients killed: {counts['killed']}; failed: {counts['failed']}; tokens revoked: {revoked}"
+    )
     print(f"wrong values: {counts['wrong']}")
     print(f"{len(times)} health checks: median {median:.1f} ms, 99th percentile {tail:.1f} ms")
     print(f"memory in use: {used_before} bytes before, {used} after")
@@ -215,7 +283,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("server", nargs="*", help="flags for the server, after --")
     flags = parser.parse_args()
-    faults = soak(flags)
+    with tempfile.TemporaryDirectory() as folder:
+        faults = soak(flags, Path(folder, "tokens"))
     for live in 10_000, 100_000:
         seconds, size = cost_with(live, flags)
         print(f"{live:,} live tensors: {seconds * 1e6:.2f} us an op, {size:.0f} bytes a tensor")

@@ -1,8 +1,8 @@
 """Through a real nginx on loopback: with the manual's settings, and with its defaults."""
 
 import contextlib
+import os
 import re
-import socket
 import subprocess
 
 import numpy as np
@@ -27,16 +27,17 @@ def start_nginx(server, tmp_path):
     def start(block):
         address = Loopback()[443]
         block = block.replace("listen 443", f"listen {address}")
+        user = "user root;" * (os.getuid() == 0)  # or it looks for a group that Debian lacks
         folders = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
         scratch = "".join(f"{name}_temp_path {tmp_path}/{name};" for name in folders)
         (tmp_path / "nginx.conf").write_text(
-            f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ {scratch} "
-            f"access_log {tmp_path}/access; {block.replace('127.0.0.1:50051', server.address)} }}"
+            f"{user} daemon off; master_process off; pid {tmp_path}/pid; events {{}} "
+            f"http {{ {scratch} access_log {tmp_path}/access; "
+            f"{block.replace('127.0.0.1:50051', server.address)} }}"
         )
         flags = "-p", tmp_path, "-c", tmp_path / "nginx.conf", "-e", tmp_path / "errors"
         stack.callback(stack.enter_context(subprocess.Popen(["nginx", *flags])).kill)
-        with socket.socket() as probe:
-            eventually(lambda: probe.connect_ex(("127.0.0.1", int(address.split(":")[1]))) == 0)
+        eventually((tmp_path / "pid").exists)  # which it writes once it listens
         return address
 
     with contextlib.ExitStack() as stack:
@@ -78,7 +79,7 @@ def test_an_upload_past_the_default_size_backs_off_and_gives_the_last_status(sta
 @needs("nginx")
 def test_a_proxy_that_forbids_the_call_is_named_and_tls_is_not_blamed(start_nginx):
     address = start_nginx("server { listen 443; http2 on; return 403; }")
-    with pytest.raises(errors.UnavailableError, match="proxy.*HTTP status 403") as caught:
+    with pytest.raises(errors.UnavailableError, match=r"proxy.*HTTP status 403") as caught:
         tw.connect(address)
     assert "tls" not in str(caught.value) + command("ls", "--address", address)[2]
 

@@ -58,12 +58,15 @@ def is_explained(calls):
     @functools.cache
     def search(left, bindings, values):
         certain = [calls[n].ended for n in left if calls[n].outcome != UNKNOWN]
-        for place in (n for n in left if certain and calls[n].began <= min(certain)):
+        ready = (n for n in left if certain and calls[n].began <= min(certain))
+        for place in sorted(ready, key=lambda n: calls[n].ended):  # the likeliest order first
             bound, held = dict(bindings), dict(values)
             if calls[place].outcome in (_effect(calls[place], place, bound, held), UNKNOWN):
                 alive = frozenset((key, held[key]) for key in bound.values())
                 if search(left - {place}, frozenset(bound.items()), alive):
                     return True
+                if calls[place].kind in ("read", "keep") or calls[place].outcome == MISSING:
+                    return False  # it changes nothing, so no later place for it can do better
         return not certain
 
     return search(frozenset(range(len(calls))), frozenset(), frozenset())
@@ -78,12 +81,13 @@ class Caller:
 
     def calls(self, names, size, count):
         self._size, self._held, made = size, None, []
-        for _ in range(count):
+        hurried = self._rng.randrange(count)  # each call with no known outcome doubles the search
+        for turn in range(count):
             source, target = self._rng.choice(names), self._rng.choice(names)
             number, kinds = self._rng.randrange(1, 10**6), ["lookup", "fill", "delete", "download"]
             kinds += ["add", "add", "add", "add_into", "add_into", "reshape", "sync", "upload"]
             kinds += ["write", "write", "read", "publish"] * (self._held is not None)
-            self._timeout = self._rng.choice([60] * 7 + [self._rng.uniform(0.001, 0.01)])
+            self._timeout = self._rng.uniform(0.001, 0.01) if turn == hurried else 60
             call, act = getattr(self, f"_{self._rng.choice(kinds)}")(source, target, number)
             made.append(self._timed(call, act))
         return made

@@ -152,7 +152,17 @@ class Named:
 
     def _prepare(self, op: Op, names: Names, request: pb.RunOpRequest) -> tuple[Arguments, Plan]:
         """Check and plan a call, for the tensors that its names have now. This needs no lock."""
-        arguments, outputs = Arguments(names), request.outputs
+        while True:
+            try:
+                return (arguments := Arguments(names)), self._check(op, arguments, request)
+            except errors.Error:
+                if (
+                    arguments.are_current()
+                ):  # or those tensors may never have had the names together
+                    raise
+
+    def _check(self, op: Op, arguments: Arguments, request: pb.RunOpRequest) -> Plan:
+        outputs = request.outputs
         try:
             given = arguments.read(op, request.args)
         except errors.Error as error:
@@ -167,7 +177,7 @@ class Named:
             )
         require_valid(outputs[:])
         _require_describable(outputs, call.results)
-        return arguments, self._plan(call)
+        return self._plan(call)
 
     def _plan(self, call: Call) -> Plan:
         try:

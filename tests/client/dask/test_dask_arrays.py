@@ -132,3 +132,10 @@ def test_a_missing_extra_prints_the_install_command(missing):
 def test_bad_addresses_are_refused_before_any_worker_sees_them(addresses):
     with pytest.raises((errors.InvalidValueError, errors.SignatureError)):
         Plugin(addresses)
+
+
+@pytest.mark.slow
+def test_with_query_planning_on_the_import_says_what_to_set():
+    done = run_python("import tensorwire.dask", DASK_ARRAY__QUERY_PLANNING="True")
+    assert "PreconditionError" in done.stderr
+    assert "set array.query-planning to False" in done.stderr

@@ -247,3 +247,12 @@ def test_a_composed_function_whose_shape_is_fixed_can_be_traced(session, express
 
     x = np.arange(12.0).reshape(3, 4) % 5
     np.testing.assert_allclose(tw.jit(function)(tw.asarray(x)).numpy(), function(x, np))
+
+
+def test_apply_along_axis_leaves_text_on_the_host(session):
+    def label(row):
+        return f"{int(row.sum()):02}"
+
+    host = np.arange(12).reshape(2, 3, 2)
+    found = np.apply_along_axis(label, 1, tw.asarray(host))
+    np.testing.assert_array_equal(found, np.apply_along_axis(label, 1, host), strict=True)

@@ -128,11 +128,12 @@ def test_a_function_that_is_stopped_half_way_leaves_nothing_that_reads_as_good(g
     @tw.jit
     def long(x, matrix):
         for _ in range(400):
-            x += (matrix @ matrix)[0, 0]
+            matrix = matrix @ matrix
+            x += matrix[0, 0]
 
     session = tw.connect(gated.address)
     tw.publish("x", x := tw.zeros(4))
-    matrix = tw.ones((1000, 1000))
+    matrix = tw.eye(1000)
     long.explain(x, matrix)
     long(x, matrix)
     eventually(lambda: gated.memory_used() > 8_000_032)

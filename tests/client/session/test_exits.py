@@ -1,6 +1,6 @@
 """Writes to named tensors when a process ends, and Ctrl-C and finalizers at awkward moments."""
 
-import gc
+import contextlib
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +11,9 @@ import pytest
 import tensorwire as tw
 from support.harness import MIB, eventually, run_python
 from tensorwire import errors
+from tensorwire._session.queue import Queue
+from tensorwire._session.session import Session
+from tensorwire._session.unheard import Unheard
 
 WORKERS = """
 import multiprocessing, os, sys, threading, time, tensorwire as tw
@@ -24,6 +27,15 @@ def add_later():
     threading.Thread(target=lambda: (time.sleep(0.2), add())).start()
 context = multiprocessing.get_context("fork")
 """
+
+
+@pytest.fixture
+def server(server):
+    """A worker that is killed leaves its session to the grace period."""
+    yield server
+    for each in server.call("GetUsage").get("sessions", ()):
+        with contextlib.suppress(errors.NotFoundError):
+            server.call("EndSession", number=each["number"])
 
 
 @pytest.mark.parametrize(
@@ -118,32 +130,30 @@ def test_an_array_that_an_idle_program_drops_is_freed(server, session):
     eventually(lambda: server.memory_used() == 0)
 
 
-def test_a_finalizer_that_reads_an_array_works_or_is_refused_in_any_thread(server):
-    outcomes = []
+@pytest.mark.parametrize(
+    ("owner", "method", "outcome"),
+    [(Queue, "cut", "refused"), (Unheard, "note", "refused"), (Session, "_wait", 2)],
+    ids=["sender", "receiver", "caller"],
+)
+def test_a_finalizer_that_reads_an_array_works_or_is_refused(
+    server, monkeypatch, owner, method, outcome
+):
+    outcomes, doomed = [], []
 
-    class Cycle:
-        def __init__(self, x):
-            self.x, self.me = x, self
-
+    class Reader:
         def __del__(self):
             try:
-                outcomes.append(float(self.x + 1))
+                outcomes.append(float(x + 1))
             except errors.PreconditionError as error:
                 outcomes.append("refused" if "finalizer" in str(error) else error)
 
-    before = gc.get_threshold()
     with tw.connect(server.address, timeout=20):
-        x, deadline = tw.ones(()), time.monotonic() + 30
-        try:
-            gc.set_threshold(5)
-            while len(outcomes) < 300 or {*outcomes} < {2, "refused"}:
-                assert time.monotonic() < deadline
-                Cycle(x)
-                float(x)
-        finally:
-            gc.set_threshold(*before)
-            gc.collect()
-    assert {*outcomes} == {2, "refused"}
+        x, real = tw.ones(()), getattr(owner, method)
+        tw.synchronize()
+        # As when the collector happens to run there.
+        monkeypatch.setattr(owner, method, lambda *given: doomed.clear() or real(*given))
+        doomed.append(Reader())
+        assert (float(x), outcomes) == (1, [outcome])
 
 
 def test_threads_that_work_while_the_session_closes_are_told_that_it_is_closed(server):

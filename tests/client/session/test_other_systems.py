@@ -9,7 +9,7 @@ from support.harness import run_python
 
 # Each becomes sitecustomize.py, so the server that the program starts gets it too.
 NOT_LINUX = """
-import builtins, mmap, os, platform, sys
+import builtins, mmap, os, pathlib, platform, sys
 def lack(module, *names):
     for name in names:
         vars(module).pop(name, None)
@@ -17,6 +17,9 @@ lack(os, "sched_getaffinity", "sched_setaffinity", "memfd_create", "O_PATH", "po
 lack(os, "fdatasync", "pipe2", "eventfd", "posix_fallocate", "O_TMPFILE", "O_DIRECT")
 lack(mmap, "MADV_REMOVE")
 platform.libc_ver = lambda *_, **__: ("", "")
+def exists(path, real=pathlib.Path.exists, **named):
+    return not str(path).startswith(ABSENT) and real(path, **named)
+pathlib.Path.exists = exists
 def is_ours(frame):
     while frame.f_globals["__name__"].startswith(("pathlib", "importlib")) and frame.f_back:
         frame = frame.f_back
@@ -28,7 +31,8 @@ ABSENT = "/proc", "/sys"
 sys.addaudithook(refuse)
 """
 WINDOWS = """
-import fcntl, signal, socket, subprocess, filelock, safetensors
+import fcntl, signal, socket, safetensors
+import filelock, psutil  # which choose their own system's calls as they are imported
 ABSENT += ("/dev/fd",)
 lack(socket, "AF_UNIX")
 lack(signal, "SIGHUP", "SIGPIPE", "SIGTSTP", "SIGUSR1", "SIGALRM", "setitimer", "pthread_kill")

@@ -1,5 +1,8 @@
 """Where CuPy is not NumPy, and what only a GPU's back end does. On the double, unless --gpu."""
 
+import contextlib
+import time
+
 import numpy as np
 import pytest
 import scipy.special
@@ -234,3 +237,78 @@ c.launch = lambda *a, f=c.launch: print("launch", hash(a[0]), file=sys.stderr) o
             assert float((tw.exp(tw.sin(x)) * scale + 1)[5]) == scale + 1
     first, second = [line for line in server.log[before:].splitlines() if "launch" in line]
     assert first == second
+
+
+def test_scans_and_integer_products_past_cupys_limits_are_made_in_parts(start_on_the_double):
+    lowered = """
+from support.cupy_double import differences
+from tensorwire_server.kernels import matrices, scans
+differences.MOST_SCANNED = scans.MOST_SCANNED = 50
+differences.MOST_ROWS = matrices.MOST_INTEGER_ROWS = 7
+"""
+    host = RNG.integers(-2, 3, (3, 20, 9))
+    with tw.connect(start_on_the_double("--device", "cuda:0", then=lowered).address):
+        for axis in 0, 1, -1, None:
+            for name in "cumsum", "cumprod", "nancumsum":
+                function = getattr(np, name)
+                assert_same_bits(
+                    function(tw.asarray(host + 0.5 * (name[0] == "n")), axis),
+                    function(host + 0.5 * (name[0] == "n"), axis),
+                )
+        assert_same_bits(tw.unique_inverse(tw.asarray(host))[1], np.unique_inverse(host)[1])
+        for a, b in (
+            (host, host.mT),
+            (host[0], host[0, 0]),
+            (host[0, 0], host.mT),
+            (host > 0, host[0].T > 0),
+        ):
+            assert_same_bits(tw.asarray(a) @ tw.asarray(b), a @ b)
+
+
+@pytest.mark.slow
+def test_they_are_right_at_their_real_limits(session, pytestconfig):
+    if not pytestconfig.getoption("gpu"):
+        pytest.skip("needs a GPU with 40 GB")
+    totals = tw.cumulative_sum(tw.ones((2**22 + 1, 513), dtype="int32"), axis=1, dtype="int32")
+    assert bool((totals == tw.arange(1, 514, dtype="int32")).all())
+    rows = tw.ones((8_400_000, 2), dtype="int32") @ tw.ones((2, 2), dtype="int32")
+    assert bool((rows == 2).all())
+
+
+def test_many_sessions_share_few_library_handles(server):
+    """The double refuses more than ten threads with handles."""
+    with contextlib.ExitStack() as stack:
+        for _ in range(16):
+            stack.enter_context(tw.connect(server.address))
+            x = tw.eye(3)
+            for found in (
+                x @ x,
+                tw.linalg.inv(x),
+                tw.nn.linear(x, x),
+                tw.fft.ifft(tw.fft.fft(x)).real,
+            ):
+                np.testing.assert_allclose(np.asarray(found), np.eye(3), atol=1e-9)
+
+
+def test_a_library_that_finds_no_memory_gets_the_pools_and_so_does_an_idle_system(
+    start_on_the_double,
+):
+    starved = "\nfrom support.cupy_double import runtime\nruntime.state.starved = True"
+    server = start_on_the_double("--device", "cuda:0", then=starved)
+    with tw.connect(server.address) as session:
+        assert session.devices()[0].memory_total == 3 * 2**30  # of the double's 4 GiB
+        tw.ones(MIB)
+        assert float(tw.ones(3) @ tw.ones(3)) == 3
+        tw.ones(MIB)
+        assert session.devices()[0].memory_cached >= 8 * MIB
+        time.sleep(3.2)
+        assert session.devices()[0].memory_cached == 0
+
+
+def test_a_file_is_loaded_through_the_pinned_buffers(start_cuda_server, tmp_path):
+    """The double's `asarray` takes no host array."""
+    (tmp_path / "shared").mkdir()
+    np.save(tmp_path / "shared/x.npy", host := np.arange(3 * MIB).reshape(3, -1).T)
+    with start_cuda_server("--device", "cuda:0", "--data-dir", tmp_path) as server:  # noqa: SIM117
+        with tw.connect(server.address) as session:
+            assert_same_bits(session.load("shared/x.npy"), host)

@@ -87,3 +87,13 @@ def test_fusion_keeps_the_order_of_reads_and_writes(server, session):
             error.add_note(name)
             raise
         assert_compiled(server, explanation)
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_a_roll_along_no_axis_compiles_and_moves_nothing(session, shape):
+    roll, x = (
+        tw.jit(lambda x: tw.roll(x, 1, axis=())),
+        tw.arange(3)[: shape[0]] if shape else tw.ones(()),
+    )
+    assert roll(x).tolist() == x.tolist()
+    assert "not compiled" not in roll.explain(x)

@@ -172,7 +172,7 @@ def test_a_quota_counts_the_files_that_there_will_be(alice, quota_server):
     save(alice, "a/b/x.npy", 1, 700_000)
     save(alice, "a/b/x.npy", 2, 800_000, replace=True)
     for name, size in ("new/y.npz", 300_000), ("a/b/x.npy", MIB), ("y.npy", MIB - 800_130):
-        with pytest.raises(errors.LimitError, match="over the limit of 1048576.*--disk-quota"):
+        with pytest.raises(errors.LimitError, match=r"over the limit of 1048576.*--disk-quota"):
             save(alice, name, 3, size, replace=True)
     assert everything_in(alice.folder) == ["a", "a/b", "a/b/x.npy"]
     assert stored(alice.folder / "a/b/x.npy") == 2
@@ -279,9 +279,9 @@ def test_keys_load_the_members_that_can_be_and_an_error_names_one_that_cannot(al
         archive.mkdir("folder")
     with zipfile.ZipFile(alice.folder / "y.npz", "w") as archive:
         archive.writestr("README", "These are the weights.")
-    with pytest.raises(errors.DTypeError, match="'labels'.*keys="):
+    with pytest.raises(errors.DTypeError, match=r"'labels'.*keys="):
         alice.load("x.npz")
-    with pytest.raises(errors.InvalidValueError, match="'README'.*keys="):
+    with pytest.raises(errors.InvalidValueError, match=r"'README'.*keys="):
         alice.load("y.npz")
     loaded = alice.load("x.npz", keys=("w", "b"))
     assert {key: x.tolist() for key, x in loaded.items()} == {"w": [0, 1, 2], "b": [1]}
@@ -303,7 +303,7 @@ def test_keys_pass_over_a_dtype_that_we_lack(alice):
     )
     data = len(header).to_bytes(8, "little") + header + bytes([7, 0, 9, 9, 9, 1])
     (alice.folder / "q.safetensors").write_bytes(data)
-    with pytest.raises(errors.DTypeError, match="'q'.*F8_E4M3.*keys="):
+    with pytest.raises(errors.DTypeError, match=r"'q'.*F8_E4M3.*keys="):
         alice.load("q.safetensors")
     loaded = alice.load("q.safetensors", keys=["w", "m"])
     assert (loaded["w"].tolist(), loaded["m"].tolist()) == ([7], [True])

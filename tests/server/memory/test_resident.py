@@ -30,7 +30,7 @@ def sparse(size, every, then=None):
         more = [filled(then) for _ in range(room // then)] if then else [filled(room)]
         tw.synchronize()
         assert all(int(x.sum()) == 7 * x.size for x in (*kept[::97], more[-1]))
-        return 500 * MIB // size
+        return BOOKKEEPING_BYTES * (500 * MIB // size)
 
     return pattern
 
@@ -40,7 +40,7 @@ def growing(session):
     for size in (2**power for power in range(15, 27)):
         kept += [filled(size) for _ in range((500 * MIB - sum(x.size for x in kept)) // size)][::16]
     tw.synchronize()
-    return 16_000
+    return BOOKKEEPING_BYTES * 16_000
 
 
 def through_files(session):
@@ -59,10 +59,9 @@ def transfers(session):
             tw.asarray(host, device=own.devices()[0]).numpy()
         own.close()
 
-    held = filled(20 * MIB), tw.synchronize()
     with ThreadPoolExecutor(16) as pool:
         [*pool.map(move, [tw.connect(session.address) for _ in range(16)])]
-    return len(held)
+    return 16 * 8 * MIB  # the manual's bound on the messages of each transfer
 
 
 def temporaries(session):
@@ -70,9 +69,10 @@ def temporaries(session):
     x = tw.random.default_rng(0).random(6 * MIB)
     for _ in range(3):
         float((tw.sort(x) * x.std() + tw.cumulative_sum(x)).sum())
-    return len(kept)
+    return BOOKKEEPING_BYTES * len(kept)
 
 
+#: Each gives the bytes that the manual leaves outside the limit.
 PATTERNS = {
     "4 MiB, five kept": sparse(4 * MIB, 25),
     "30 MiB, then 31": sparse(30 * MIB, 2, 31 * MIB),
@@ -103,10 +103,10 @@ def test_resident_memory_stays_near_the_limit(start_server, tmp_path, name):
         server.reset_peak()
         pool.submit(keep_it_from_idling)
         try:
-            tensors = PATTERNS[name](session)
+            outside = PATTERNS[name](session)
         finally:
             done.set()
-    grown = server.peak_rss - idle - BOOKKEEPING_BYTES * tensors
+    grown = server.peak_rss - idle - outside
     print(f"{name}: {grown / LIMIT:.2f} of the limit")
     assert grown < 1.25 * LIMIT
 
@@ -191,9 +191,11 @@ def test_a_write_through_a_sync_that_failed_marks_the_array(start_server):
 
 @pytest.mark.parametrize("name", ["max", "min", "sum", "prod", "mean"])
 def test_an_op_on_a_broadcast_that_would_take_many_minutes_is_refused(server, name):
-    with tw.connect(server.address, timeout=20):
-        with pytest.raises(errors.LimitError, match="estimated seconds"):
-            getattr(tw, name)(tw.broadcast_to(tw.ones(2), (2**35, 2)), axis=0).numpy()
+    with (
+        tw.connect(server.address, timeout=20),
+        pytest.raises(errors.LimitError, match="estimated seconds"),
+    ):
+        getattr(tw, name)(tw.broadcast_to(tw.ones(2), (2**35, 2)), axis=0).numpy()
 
 
 def test_one_that_is_quick_still_runs(session):

@@ -26,7 +26,7 @@ def test_the_search_tells_a_lost_write_from_a_late_one():
 
 
 @pytest.mark.parametrize(
-    "rounds", [range(24), pytest.param(range(24, 500), marks=pytest.mark.slow)], ids=str
+    "rounds", [range(48), pytest.param(range(48, 700), marks=pytest.mark.slow)], ids=str
 )
 def test_some_order_of_the_calls_explains_each_random_history(start_server, rounds):
     server = start_server("--device", "cpu:0,cpu:1")
@@ -34,7 +34,7 @@ def test_some_order_of_the_calls_explains_each_random_history(start_server, roun
     with ThreadPoolExecutor(4) as pool:
         for turn in rounds:
             names, size = [f"a{turn}", f"b{turn}"][: 1 + turn % 2], [8, LARGE, 600_000][turn % 3]
-            running = [pool.submit(each.calls, names, size, 10) for each in callers]
+            running = [pool.submit(each.calls, names, size, 6) for each in callers]
             history = [call for each in running for call in each.result()]
             history += (call for each in callers for call in each.final_reads(names))
             assert is_explained(history), sorted(history, key=lambda call: call.began)

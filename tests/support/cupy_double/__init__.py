@@ -47,6 +47,8 @@ class Mirror(types.ModuleType):
             found = real
         else:
             found = arrays.function(real, differences.FUNCTIONS.get(name, host))
+            if name in ("matmul", "dot", "einsum", "convolve") or self._host in (np.linalg, np.fft):
+                found = runtime.with_handle(found)
         setattr(self, name, found)
         return found
 

@@ -12,6 +12,17 @@ import numpy as np
 from support.cupy_double import arrays, runtime
 from tensorwire_api import dtypes
 
+# Past these, CuPy's scan is wrong and its product of integers fails. Tests lower them.
+MOST_SCANNED, MOST_ROWS = 2**30, 65_535 * 128
+
+
+def _scan(host):
+    def scan(a, axis=None, dtype=None, out=None):
+        assert a.size <= MOST_SCANNED, "32-bit indices"
+        return host(a, axis, dtype, out)
+
+    return scan
+
 
 def _ufunc(compute):
     def ufunc(*operands, out=None):
@@ -124,6 +135,10 @@ def dot(a, b, out=None):
 
 
 def matmul(a, b):
+    sides = a.shape[-2:-1] + b.shape[1:][-1:]
+    assert np.result_type(a, b).kind not in "biu" or max(sides, default=0) <= MOST_ROWS, (
+        "too wide a grid"
+    )
     if max(a.ndim, b.ndim) > 2 and dtypes.bfloat16 in (a.dtype, b.dtype):
         raise TypeError("a stack of bfloat16 matrices reaches CuPy's integer kernel")
     return dot(a, b)
@@ -194,6 +209,8 @@ def _where(condition, x=None, y=None):
 FUNCTIONS = {
     "where": _where,
     **{name: _silent(getattr(np.linalg, name)) for name in ("inv", "solve", "cholesky")},
+    "cumsum": _scan(np.cumsum),
+    "cumprod": _scan(np.cumprod),
     "dot": dot,
     "fft": fft,
     "rfftn": rfftn,

@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import functools
 import threading
 import types
 import weakref
@@ -9,15 +10,18 @@ import weakref
 import cupy
 import numpy as np
 
-COUNT, MEMORY = 2, 2**32
+COUNT, MEMORY, MOST_HANDLES = 2, 2**32, 10
 CAPTURE_UNSUPPORTED, CAPTURE_INVALIDATED, CAPTURE_IMPLICIT = 900, 901, 906
-state = types.SimpleNamespace(peers=True, pinned=[], capturing=set())
+state = types.SimpleNamespace(
+    peers=True, pinned=[], capturing=set(), handles=weakref.WeakSet(), starved=False
+)
 _lock = threading.RLock()
 _queued = [collections.deque() for _ in range(COUNT)]
 
 
 class _Thread(threading.local):
     device = 0
+    handle = None
     linalg = "ignore"
     stream = None  # the default one
 
@@ -202,3 +206,25 @@ CALLS = {
         "multiGpuBoardGroupID": 0,
     },
 }
+
+
+class CUBLASError(RuntimeError):
+    """CuPy's own can be imported only where cuBLAS is installed."""
+
+    status = 1
+
+
+def with_handle(routine):
+    """A library's routine, for which CuPy makes a handle in each thread, outside the pool."""
+
+    @functools.wraps(routine)
+    def called(*arguments, **settings):
+        if thread.handle is None:
+            if state.starved and _pools[thread.device].free_bytes():
+                raise CUBLASError("CUBLAS_STATUS_NOT_INITIALIZED")
+            thread.handle = Event()
+            state.handles.add(thread.handle)
+            assert len(state.handles) <= MOST_HANDLES, "too many threads have called a library"
+        return routine(*arguments, **settings)
+
+    return called

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +10,9 @@ import numpy as np
 
 from tensorwire._core.array import Array
 from tensorwire._core.conversion import asarray
+from tensorwire._core.dispatch import first_handle
 from tensorwire._core.scalars import as_array
-from tensorwire._numpy.normalize import Axes, Integer, Operand, normalized
+from tensorwire._numpy.normalize import Axes, Integer, Operand, is_numeric, normalized
 from tensorwire._numpy.operands import as_mask, axis_in, packed
 from tensorwire._ops import main as ops
 from tensorwire_api import errors
@@ -21,12 +23,15 @@ __all__ = ["apply_along_axis", "apply_over_axes", "piecewise"]
 @normalized
 def apply_along_axis(
     func1d: Callable[..., Any], axis: Integer, arr: Operand, *args: Any, **kwargs: Any
-) -> Array:
+) -> Any:
     """What `func1d` gives for each vector along `axis`. Its axes take the place of that one."""
     axis = axis_in(arr, axis)
     rows, results = ops.moveaxis(arr, axis, -1), None
     for index in np.ndindex(rows.shape[:-1]):
-        found = asarray(func1d(rows[(*index, ...)], *args, **kwargs), device=arr.device)
+        given = func1d(rows[(*index, ...)], *args, **kwargs)
+        if results is None and first_handle(given) is None and not is_numeric(np.asarray(given)):
+            return _on_the_host(given, func1d, axis, rows, args, kwargs)
+        found = asarray(given, device=arr.device)
         if results is None:
             results = ops.empty(rows.shape[:-1] + found.shape, dtype=found.dtype, device=arr.device)
         results[(*index, ...)] = found
@@ -34,6 +39,16 @@ def apply_along_axis(
         raise errors.ShapeError("shape {shape} has no vectors along that axis", shape=arr.shape)
     own = range(arr.ndim - 1, results.ndim)
     return as_array(packed(ops.moveaxis(results, own, range(axis, axis + len(own)))))
+
+
+def _on_the_host(
+    first: Any, func1d: Callable[..., Any], axis: int, rows: Array, args: Any, kwargs: Any
+) -> Any:
+    """For results such as text, which no server can hold. NumPy puts them together."""
+    indices = itertools.islice(np.ndindex(rows.shape[:-1]), 1, None)
+    rest = (func1d(rows[(*index, ...)], *args, **kwargs) for index in indices)
+    results, stand_in = itertools.chain([first], rest), np.broadcast_to(0, rows.shape)
+    return np.apply_along_axis(lambda _: next(results), axis, np.moveaxis(stand_in, -1, axis))
 
 
 @normalized
