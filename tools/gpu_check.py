@@ -18,6 +18,7 @@ SOURCES = [str(ROOT / folder) for folder in ("protos", "client", "server", "test
 NEEDS = {
     "click": "click",
     "cupy": "cupy-cuda12x",
+    "filelock": "filelock",
     "google.protobuf": "protobuf",
     "google.rpc": "googleapis-common-protos",
     "grpc": "grpcio",

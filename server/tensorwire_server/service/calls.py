@@ -20,7 +20,7 @@ from urllib.parse import unquote
 import grpc
 import numpy as np
 from google.protobuf import message_factory
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 from grpc_status import rpc_status
 
 from tensorwire_api import errors, limits
@@ -29,6 +29,7 @@ from tensorwire_server import logs
 from tensorwire_server.backends import base
 from tensorwire_server.memory import interrupts
 from tensorwire_server.runtime import Engine
+from tensorwire_server.service.parsing import message_from
 from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.usage import Observer
 
@@ -97,24 +98,6 @@ class Rpc:
         self._send(None)
 
 
-def parsed(parse: Callable[..., Any], *arguments: Any) -> Any:
-    """What a protobuf parser returns, with a typed error if it fails."""
-    try:
-        return parse(*arguments)
-    except DecodeError as error:
-        if "corrupt" in str(error) or "UTF-8" in str(error):
-            raise errors.InvalidValueError(
-                "the request cannot be parsed ({cause})", cause=error
-            ) from None
-        # An older protobuf gives one message for every cause, and only nesting can come from JSON.
-        raise errors.LimitError(
-            "the request cannot be parsed: it has over {limit} {name}, or is corrupt ({cause})",
-            name=limits.NESTING.name,
-            limit=limits.NESTING.value,
-            cause=error,
-        ) from None
-
-
 def _only(messages: Iterator[bytes]) -> bytes:
     message = next(messages, None)
     if message is None:  # which is also how a cancelled call can look
@@ -178,7 +161,7 @@ class Calls:
         `serve` gets the parsed request or, for a client stream, an iterator of serialized ones.
         It returns the reply, or sends its replies itself and returns None.
         """
-        parse = message_factory.GetMessageClass(method.input_type).FromString
+        kind = message_factory.GetMessageClass(method.input_type)
         streaming = method.name in ("Upload", "SharedTransfer", "Session")
 
         def behave(request: Any, context: grpc.ServicerContext, send: Any) -> None:
@@ -196,7 +179,7 @@ class Calls:
                 request = rpc.received(request)
                 if method.name == "Session":
                     request = self._batches(rpc, request)
-                reply = serve(rpc, request if streaming else parsed(parse, _only(request)))
+                reply = serve(rpc, request if streaming else message_from(kind, _only(request)))
                 if reply is not None:
                     rpc.send(reply)
                 rpc.finish()

@@ -11,7 +11,8 @@ from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import protocol
 from tensorwire_server import logs
 from tensorwire_server.runtime import Engine
-from tensorwire_server.service.calls import Rpc, parsed
+from tensorwire_server.service.calls import Rpc
+from tensorwire_server.service.parsing import message_from
 from tensorwire_server.sessions.registry import Registry
 
 
@@ -23,7 +24,7 @@ class Streams:
 
     def session(self, rpc: Rpc, messages: Iterator[bytes]) -> None:
         """Open or resume a session, then answer its batches until the stream ends."""
-        first = parsed(pb.SessionRequest.FromString, next(messages, b""))
+        first = message_from(pb.SessionRequest, next(messages, b""))
         if not first.HasField("open"):
             raise errors.InvalidValueError("a session's stream starts with `open`")
         version = protocol.agree(first.open.protocol_version)
@@ -48,7 +49,7 @@ class Streams:
             if not rpc.active:
                 return
             try:
-                request = parsed(pb.SessionRequest.FromString, message)
+                request = message_from(pb.SessionRequest, message)
                 protocol.require_known(request)
                 if not request.HasField("batch"):
                     raise errors.InvalidValueError("after `open`, every message is a batch")

@@ -18,7 +18,8 @@ from tensorwire_server.backends.base import NDArray
 from tensorwire_server.memory.claims import Claim
 from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.runtime import Engine
-from tensorwire_server.service.calls import Rpc, parsed
+from tensorwire_server.service.calls import Rpc
+from tensorwire_server.service.parsing import parsed
 from tensorwire_server.service.rings import Ring, Rings
 from tensorwire_server.sessions.messages import describe, read_spec
 from tensorwire_server.sessions.names import require_valid

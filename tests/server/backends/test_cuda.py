@@ -265,7 +265,6 @@ differences.MOST_ROWS = matrices.MOST_INTEGER_ROWS = 7
             assert_same_bits(tw.asarray(a) @ tw.asarray(b), a @ b)
 
 
-@pytest.mark.slow
 def test_they_are_right_at_their_real_limits(session, pytestconfig):
     if not pytestconfig.getoption("gpu"):
         pytest.skip("needs a GPU with 40 GB")
