@@ -219,7 +219,8 @@ def soak(flags, tokens):
 
         def memory():
             devices = stub.ListDevices(service_pb2.ListDevicesRequest(), metadata=header).devices
-            return sum(each.memory_used for each in devices), process.memory_info().rss
+            info = process.memory_info()  # `shared` is libraries' code, such as LLVM's 65 MiB
+            return sum(x.memory_used for x in devices), info.rss - getattr(info, "shared", 0)
 
         used_before, resident_before = memory()
         with tw.connect(address, token=TOKEN):
@@ -244,7 +245,7 @@ def soak(flags, tokens):
     print(f"wrong values: {counts['wrong']}")
     print(f"{len(times)} health checks: median {median:.1f} ms, 99th percentile {tail:.1f} ms")
     print(f"memory in use: {used_before} bytes before, {used} after")
-    print(f"resident: {resident_before / MIB:.0f} MiB before, {resident / MIB:.0f} MiB after")
+    print(f"resident data: {resident_before / MIB:.0f} MiB before, {resident / MIB:.0f} MiB after")
     faults = {
         "wrong values": counts["wrong"],
         "clients failed": counts["failed"],

@@ -62,7 +62,7 @@ class Resident:
             log.info(
                 "moved small tensors together: %d MiB freed", (excess - self._immovable) // MIB
             )
-        return max(room - self._excess() + self._immovable, self._slack // 2)
+        return max(room - self._excess(), self._slack // 4)
 
     def _grown(self) -> int:
         return self._process.memory_info().rss - self._idle

@@ -64,6 +64,20 @@ def transfers(session):
     return 16 * 8 * MIB  # the manual's bound on the messages of each transfer
 
 
+def beside_compiled_code(session):
+    """LLVM's and SciPy's own pages become resident at their first use."""
+    tw.synchronize(tw.jit(lambda x: tw.special.erf(x) * 2)(tw.ones(9)))
+    kept = [filled(4 * MIB) for _ in range(125)]
+    for size in range(5, 25):
+        del kept[: 2 * size : 2]
+        kept += [
+            filled(size * MIB)
+            for _ in range((504 * MIB - sum(x.size for x in kept)) // (size * MIB))
+        ]
+    tw.synchronize()
+    return 0
+
+
 def temporaries(session):
     kept = [filled(MIB) for _ in range(500)][::2]
     x = tw.random.default_rng(0).random(6 * MIB)
@@ -83,6 +97,7 @@ PATTERNS = {
     "files": through_files,
     "transfers": transfers,
     "temporaries": temporaries,
+    "beside compiled code": beside_compiled_code,
 }
 
 
