@@ -17,5 +17,8 @@ lint:
     - RPC_RESPONSE_STANDARD_NAME
     # SharedTransfer takes a SharedRequest, and a rename would break generated clients.
     - RPC_REQUEST_STANDARD_NAME
+  ignore_only:
+    # The protocol's own package has no version.
+    PACKAGE_VERSION_SUFFIX: [protos/tensorwire_api/inference]
 breaking:
   use: [FILE]

@@ -37,10 +37,17 @@ CDPATH='' cd -- "$folder"
 chmod 700 .
 mkdir -p server
 chmod 755 server
-# A file in place of its link is the owner's own, or an editor's, and is the newer one.
 for name in tokens tls.crt tls.key; do
-  if [ -f $name ] && [ ! -L $name ]; then mv -f $name server/; fi
-  if [ -L $name ] && [ "$(readlink $name)" != server/$name ]; then cp $name server/.new && mv -f server/.new server/$name; fi
+  if [ -L $name ] && [ "$(readlink $name)" != server/$name ]; then
+    # The owner's link to a file elsewhere, which a container could not follow.
+    cp $name server/.new && mv -f server/.new server/$name
+    echo "credentials.sh: copied what $folder/$name links to; run this again when that changes" >&2
+  elif [ -f $name ] && [ ! -L $name ]; then
+    # The owner's own file, or an editor's in place of the link. Either of the two may be the newer.
+    [ ! -e server/$name ] || cmp -s $name server/$name ||
+      fail "$folder/$name and $folder/server/$name differ, and the server reads the second; remove one"
+    mv -f $name server/
+  fi
 done
 cd server
 
@@ -76,7 +83,7 @@ if [ ! -e tokens ]; then
 fi
 chmod 644 tokens tls.crt tls.key
 cd ..
-for name in tokens tls.crt tls.key; do ln -sf server/$name $name; done
+for name in tokens tls.crt tls.key; do [ -L $name ] || ln -s server/$name $name; done
 
 quoted() { printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"; }
 token=$(tr -d '\r' <tokens | awk '$1 !~ /#/ && NF > 1 { print $2; exit }')

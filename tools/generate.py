@@ -134,7 +134,7 @@ def reference() -> dict[Path, str]:
 def stubs(python: str) -> dict[Path, str]:
     """The protobuf and gRPC stubs."""
     protos = ROOT / "protos"
-    sources = sorted(protos.glob("tensorwire_api/v1/*.proto"))
+    sources = sorted(protos.glob("tensorwire_api/*/*.proto"))
     googleapis = Path(status_pb2.__file__).parents[2]
     with tempfile.TemporaryDirectory() as out:
         protoc = [python, "-m", "grpc_tools.protoc", f"-I{protos}", f"-I{googleapis}"]
@@ -142,7 +142,12 @@ def stubs(python: str) -> dict[Path, str]:
         service = protos / "tensorwire_api/v1/service.proto"
         subprocess.run([*protoc, f"--grpc_python_out={out}", service], check=True)
         made = [path for path in Path(out).rglob("*") if path.is_file()]
-        return {protos / path.relative_to(out): path.read_text() for path in made}
+        files = {protos / path.relative_to(out): path.read_text() for path in made}
+    # tritonclient has messages of the same names, and one pool cannot hold both.
+    inference, shared = protos / "tensorwire_api/inference/inference_pb2.py", "_pool.Default()"
+    assert files[inference].count(shared) == 1
+    files[inference] = files[inference].replace(shared, "_pool.DescriptorPool()")
+    return files
 
 
 def main() -> None:

@@ -13,13 +13,14 @@ import tensorwire.dask
 from tensorwire_api.errors import BY_REASON
 from tensorwire_api.ops import OPS
 from tensorwire_api.schema.signature import REQUIRED
-from tensorwire_api.v1 import service_pb2, session_pb2, tensor_pb2
+from tensorwire_api.v1 import function_file_pb2, service_pb2, session_pb2, tensor_pb2
 from tensorwire_cli.commands import tensorwire as command
 from tensorwire_server.backends import open_devices
 from tensorwire_server.cli import serve
 from tensorwire_server.files.folders import Folders
 from tensorwire_server.metrics import Metrics, State
 from tensorwire_server.runtime import Engine
+from tensorwire_server.serving.catalog import Site
 from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.registry import Registry
 
@@ -47,12 +48,14 @@ def _metrics() -> Iterator[str]:
     metrics, engine = Metrics(), Engine(open_devices(["cpu:0"], None))
     registry = Registry(
         engine,
-        lambda name: Identity(name, engine.lock, None, Folders(None, name)),
+        lambda name: Identity(name, Site(engine, metrics), None, Folders(None, name)),
         metrics,
         grace=0,
         sessions=1,
     )
     registry.identity("anyone")
+    metrics.function_called("anyone", "f", "OTHER", 0)
+    metrics.function_ran("anyone", "f", 1)
     metrics.call_ended("GetTensor", "OK", 0)
     state = State(engine, registry, None, SimpleNamespace(expires=datetime.now(UTC)))
     for family in *metrics.collectors.collect(), *state.collect():
@@ -67,7 +70,9 @@ def facts() -> set[str]:
         for place, each in enumerate(op.signature.parameters.values()):
             default = "" if each.default is REQUIRED else f"={each.default!r}"
             found.add(f"op {op.name} {'*' if each.keyword_only else place} {each.name}{default}")
-    for file in (module.DESCRIPTOR for module in (service_pb2, session_pb2, tensor_pb2)):
+    for file in (
+        module.DESCRIPTOR for module in (service_pb2, session_pb2, tensor_pb2, function_file_pb2)
+    ):
         for message in file.message_types_by_name.values():
             found |= {f"field {message.name}.{f.name} {f.number} {f.type}" for f in message.fields}
         for service in file.services_by_name.values():

@@ -26,6 +26,9 @@ from tensorwire._jit.control import fori_loop as fori_loop
 from tensorwire._jit.control import scan as scan
 from tensorwire._jit.control import while_loop as while_loop
 from tensorwire._jit.function import jit as jit
+from tensorwire._jit.published import lookup_function as lookup_function
+from tensorwire._jit.published import publish_function as publish_function
+from tensorwire._jit.published import unpublish_function as unpublish_function
 from tensorwire._numpy.data_types.left_out import hooks as _hooks
 from tensorwire._numpy.namespace import *  # noqa: F403
 from tensorwire._session import stored as _stored  # noqa: F401

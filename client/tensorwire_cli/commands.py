@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -123,6 +124,55 @@ def files(as_json: bool) -> None:
 def rm_file(paths: tuple[str, ...]) -> int:
     """Remove some of your files from the server."""
     return _each(options.remote(*options.CREDENTIALS).delete_file, paths)
+
+
+@tensorwire.command()
+@click.argument("name", required=False)
+@_as_json
+@options.connection
+def functions(name: str | None, as_json: bool) -> None:
+    """List your published functions, or describe one."""
+    from tensorwire_cli import listings
+
+    found = {each.name: each for each in options.remote(*options.CREDENTIALS).functions()}
+    if name is not None and name not in found:
+        raise errors.not_found("function", name, found)
+    if as_json:
+        every = [records.record(each) for each in found.values()]
+        records.show(every if name is None else records.record(found[name]))
+    elif name is None:
+        listings.functions(found.values()).show()
+    else:
+        click.echo(errors.printable(found[name].signature) + "\n")
+        listings.function_tensors(found[name]).show()
+
+
+@tensorwire.command()
+@click.argument("name")
+@click.argument("arguments", nargs=-1, metavar="[PARAMETER=VALUE]...")
+@click.option(
+    "--output", "outputs", multiple=True, metavar="RESULT=NAME", help="Bind a result to a name."
+)
+@click.option("--replace", is_flag=True, help="Those names may be in use.")
+@options.connection
+def call(name: str, arguments: tuple[str, ...], outputs: tuple[str, ...], replace: bool) -> None:
+    """Call a published function, and write its results as JSON.
+
+    A value is JSON such as [[1,2]], a tensor's name, or @FILE with JSON or a .npy array.
+    """
+    from tensorwire_cli import calling
+
+    request = calling.request(name, arguments, outputs, replace)
+    reply = options.remote(*options.CREDENTIALS).call_function(request)
+    click.echo(json.dumps(calling.results(reply)))
+
+
+@tensorwire.command("rm-function")
+@click.argument("names", nargs=-1, required=True)
+@options.connection
+def rm_function(names: tuple[str, ...]) -> int:
+    """Remove published functions, with their files."""
+    return _each(options.remote(*options.CREDENTIALS).delete_function, names)
 
 
 @tensorwire.command()

@@ -1,4 +1,4 @@
-"""What `devices`, `ops`, `ls` and `files` show."""
+"""What the commands that list things show."""
 
 from __future__ import annotations
 
@@ -122,3 +122,27 @@ def files(found: Iterable[service_pb2.File]) -> Table:
         for each in found
     ]
     return Table(columns, rows)
+
+
+def functions(found: Iterable[pb.Function]) -> Table:
+    """A row for each published function."""
+    columns = (
+        Column("NAME"),
+        Column("BATCHED", 2),
+        Column("PERSISTED", 3),
+        Column("DEVICE", 4),
+        Column("SIGNATURE", 1, prose=True),
+    )
+    yes = "no", "yes"
+    rows = [(x.name, yes[x.batched], yes[x.persisted], x.device, x.signature) for x in found]
+    return Table(columns, rows)
+
+
+def function_tensors(function: pb.Function) -> Table:
+    """A row for each parameter and result."""
+    rows = [
+        (each.name, role, each.dtype, tuple(each.shape))
+        for role, tensors in (("parameter", function.parameters), ("result", function.results))
+        for each in tensors
+    ]
+    return Table((Column("NAME"), Column("ROLE", 3), Column("DTYPE", 2), Column("SHAPE", 1)), rows)

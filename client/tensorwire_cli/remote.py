@@ -19,7 +19,8 @@ from tensorwire_api.wire.addresses import Address
 from tensorwire_api.wire.channels import Credentials, open_channel, with_tls_hint
 
 
-def _text(argument: str) -> str:
+def as_text(argument: str) -> str:
+    """An argument of the command line, unless it has control characters or is not UTF-8."""
     if not is_text(argument):
         raise errors.InvalidValueError("'{value}' is not printable", value=argument)
     return argument
@@ -67,16 +68,30 @@ class Remote:
 
     def delete_tensor(self, name: str) -> None:
         """Remove one of the caller's names."""
-        self._call("DeleteTensor", pb.DeleteTensorRequest(name=_text(name)))
+        self._call("DeleteTensor", pb.DeleteTensorRequest(name=as_text(name)))
 
     def delete_all_tensors(self, identity: str) -> int:
         """Remove all of an identity's names, by default the caller's, and count them."""
-        request = pb.DeleteAllTensorsRequest(identity=_text(identity))
+        request = pb.DeleteAllTensorsRequest(identity=as_text(identity))
         return int(self._call("DeleteAllTensors", request).deleted)
 
     def delete_file(self, path: str) -> None:
         """Remove one of the caller's files."""
-        self._call("DeleteFile", pb.DeleteFileRequest(path=_text(path)))
+        self._call("DeleteFile", pb.DeleteFileRequest(path=as_text(path)))
+
+    def functions(self) -> Iterator[tensor_pb2.Function]:
+        """The caller's published functions, by name."""
+        for page in self._pages("ListFunctions", pb.ListFunctionsRequest()):
+            yield from page.functions
+
+    def call_function(self, request: pb.CallFunctionRequest) -> pb.CallFunctionResponse:
+        """Call one of them."""
+        reply: pb.CallFunctionResponse = self._call("CallFunction", request)
+        return reply
+
+    def delete_function(self, name: str) -> None:
+        """Remove one of them."""
+        self._call("DeleteFunction", pb.DeleteFunctionRequest(name=as_text(name)))
 
     def end_session(self, number: int) -> None:
         """Close a session, by the number that `usage` gives it."""
@@ -120,7 +135,7 @@ class Remote:
             return errors.WaitTimeoutError(text, address=self.address, timeout=f"{self._timeout:g}")
         if isinstance(error, errors.AuthenticationError):
             return errors.AuthenticationError(str(error).replace("token= to connect", "--token"))
-        if isinstance(error, errors.UnavailableError):
+        if isinstance(error, errors.UnavailableError) and "retry_after" not in error.metadata:
             hint = "check --tls-ca and --tls-cert"
             hint = hint if self._encrypted else "if it uses TLS, pass --tls-ca"
             return with_tls_hint(error, self.address, hint)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # gRPC refuses trailers over 8 KiB at random. A status holds the message twice and the variables
 # once more, and percent-encoding can triple one of the two messages.
-_VARIABLE_BYTES = 320
+VARIABLE_BYTES = 320
 _MESSAGE_BYTES = 900
 _COMPARED = 16  # names that share most pairs of letters with one that was not found
 
@@ -30,7 +30,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def clip(text: str, limit: int = _VARIABLE_BYTES) -> str:
+def clip(text: str, limit: int = VARIABLE_BYTES) -> str:
     """Escape what is not printable, and cut at a character boundary to `limit` bytes."""
     return _cut(printable(text[: limit + 1]), limit)
 
@@ -248,7 +248,7 @@ class LinAlgError(Error, np.linalg.LinAlgError):
 
 
 class NotFoundError(Error, LookupError):
-    """No tensor, op, device, file, session or identity has that name."""
+    """No tensor, op, device, file, function, session or identity has that name."""
 
     reason, _status = "TENSOR_NOT_FOUND", "NOT_FOUND"
 
@@ -307,7 +307,7 @@ BY_REASON: dict[str, type[Error]] = {
     **{cls.reason: cls for cls in Error.__subclasses__()},
     **{
         f"{kind}_NOT_FOUND": NotFoundError
-        for kind in ("OP", "DEVICE", "FILE", "SESSION", "IDENTITY")
+        for kind in ("OP", "DEVICE", "FILE", "FUNCTION", "SESSION", "IDENTITY")
     },
 }
 
@@ -332,6 +332,11 @@ def reworded(error: Error, message: str = "{message}", /, **variables: object) -
     added = {name: _show(value) for name, value in variables.items()}
     text = message.format(message=error, **added)
     return restore(error.reason, error._status, text, error.metadata | added)
+
+
+def passing(error: Error, seconds: float) -> Error:
+    """A copy of a refusal that will pass by itself, which says when the caller may try again."""
+    return reworded(error, retry_after=f"{seconds:g}")
 
 
 def in_op(error: Error, op: str) -> Error:

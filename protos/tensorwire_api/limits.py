@@ -15,11 +15,12 @@ class Limit(NamedTuple):
     name: str
     value: int
 
-    def check(self, asked: int, advice: str = "") -> None:
-        """Refuse `asked` if it is past the limit."""
+    def check(self, asked: int, advice: str = "", *, retry_after: float = 0) -> None:
+        """Refuse `asked` if it is past the limit. With `retry_after`, the refusal will pass."""
         if asked > self.value:
             message = "{name}: {asked} is over the limit of {limit}" + (advice and f"; {advice}")
-            raise LimitError(message, name=self.name, asked=asked, limit=self.value)
+            later = {"retry_after": f"{retry_after:g}"} if retry_after else {}
+            raise LimitError(message, name=self.name, asked=asked, limit=self.value, **later)
 
 
 DIMENSIONS = Limit("dimensions of a tensor", 32)
@@ -46,6 +47,13 @@ IDENTITY_NODES = Limit("nodes of an identity's functions", 2_000_000)
 FUNCTION_NESTING = Limit("loops and branches inside each other", 16)
 FUNCTION_INPUTS = Limit("inputs of a function", 16_384)
 FUNCTION_OUTPUTS = Limit("results of a function", 16_384)
+PUBLISHED = Limit("published functions of one identity", 1024)
+PUBLISHED_TENSORS = Limit("parameters, and results, of a published function", 1024)
+VARIANTS = Limit("numbers of rows for which a function is traced", 16)
+STRUCTURE_BYTES = Limit("bytes that describe how a function's results are nested", MIB)
+ROWS = Limit("rows of one call", 2**27)
+WAITING_CALLS = Limit("calls that wait for one function", 256)
+WAITING_BYTES = Limit("bytes of the inline arguments that wait for one function", 64 * MIB)
 READS = Limit("reads of one request", 4096)
 UNACKNOWLEDGED = Limit("unacknowledged batches", 16)
 INLINE_BYTES = Limit("bytes of a tensor sent inline", MIB)

@@ -19,7 +19,7 @@ from tensorwire_api.wire.addresses import KEEPALIVE, Address
 from tensorwire_server import backends, service
 from tensorwire_server.backends.base import Device
 from tensorwire_server.files import drafts
-from tensorwire_server.files.folders import Folders
+from tensorwire_server.files.folders import Folders, function_files
 from tensorwire_server.interpreter_tuning import Collector
 from tensorwire_server.listening import listen
 from tensorwire_server.memory.resident import Resident
@@ -27,7 +27,10 @@ from tensorwire_server.reflection import add_reflection
 from tensorwire_server.runtime import Engine
 from tensorwire_server.security import Security
 from tensorwire_server.security.reloading import Reloader
+from tensorwire_server.service import inference
 from tensorwire_server.service.calls import Calls
+from tensorwire_server.serving.catalog import Site
+from tensorwire_server.sessions import publishing
 from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.registry import Registry
 from tensorwire_server.sessions.usage import Observer
@@ -37,7 +40,9 @@ log = logging.getLogger(__name__)
 DRAIN_SECONDS = 20.0  # inside the 30 that Kubernetes waits by default
 _IDLE_SECONDS = 1.0
 _SWEEP_SECONDS = 2.0  # after which the server starts, and the sweep goes on beside it
-_HEALTH_NAMES = ("", service.SERVICE.full_name)
+_HEALTH_NAMES = ("", service.SERVICE.full_name, inference.SERVICE.full_name)
+LIVENESS = "liveness"
+"""The health service's name for a probe that must not wait for functions to load."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,7 @@ class Server:
             from tensorwire_server import metrics  # which takes time that most starts can save
 
             observer = counts = metrics.Metrics()
+        self._site = Site(self._engine, observer)
         self._registry = registry = Registry(
             self._engine,
             self._new_identity,
@@ -115,9 +121,14 @@ class Server:
         self.reload = Reloader(security.watched, self._end_revoked, remind).order
         """Has the token file and the certificate read again. A signal handler may call it."""
         self._health = health.HealthServicer()
+        self._health.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
         for name in _HEALTH_NAMES:
-            self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+            self._health.set(name, health_pb2.HealthCheckResponse.NOT_SERVING)
         warnings.simplefilter("ignore", RuntimeWarning)
+        if found := function_files(settings.data_dir) if settings.data_dir else []:
+            threading.Thread(target=self._load, args=[found], name="load", daemon=True).start()
+        else:
+            self._load([])
 
         if settings.metrics_listen is not None:
             state = metrics.State(self._engine, registry, settings.quota, security.certificate)
@@ -129,6 +140,7 @@ class Server:
         if settings.health_listen is not None:
             log.info("health alone on %s", self._serve(settings.health_listen, None, []))
         handlers = [service.handler(self._engine, registry, self._calls, operators, settings.quota)]
+        handlers.append(inference.handler(self._calls, self._is_ready))
         self.address = self._serve(settings.listen, security.credentials, handlers)
         for device in devices:
             model = device.facts()["model"]
@@ -136,9 +148,18 @@ class Server:
         self._collector = Collector()
         log.info("listening on %s", self.address)
 
+    def _load(self, found: list[tuple[str, Path]]) -> None:
+        publishing.restore_all(self._engine, found, self._registry.identity)
+        self._site.loaded.set()
+        for name in _HEALTH_NAMES:
+            self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+
+    def _is_ready(self) -> bool:
+        return self._site.loaded.is_set() and self._calls.refusal is None
+
     def _new_identity(self, name: str) -> Identity:
         folders = Folders(self._settings.data_dir, name, self._settings.disk_quota)
-        return Identity(name, self._engine.lock, self._settings.quota, folders)
+        return Identity(name, self._site, self._settings.quota, folders)
 
     def _identify(self, context: grpc.ServicerContext) -> tuple[Identity, bytes]:
         name, token = self._security.identify(context)
@@ -172,7 +193,7 @@ class Server:
             ThreadPoolExecutor(128, "probe"), handlers, options=[*options.items()]
         )
         health_pb2_grpc.add_HealthServicer_to_server(self._health, listener)
-        names = [service.SERVICE.full_name] * bool(handlers)
+        names = [service.SERVICE.full_name, inference.SERVICE.full_name] * bool(handlers)
         add_reflection([*names, health.SERVICE_NAME], listener)
         bound = listen(listener, address, credentials)
         listener.start()

@@ -1,7 +1,8 @@
 """Prometheus metrics. The server imports this only with --metrics-listen.
 
 A scrape reads totals that the server keeps anyway, and never waits for the server's lock. No label
-comes from a request: methods, reasons and devices are the server's own, and identities are capped.
+comes from a request: methods, reasons and devices are the server's own, and identities and the
+functions that they have published are capped.
 """
 
 from __future__ import annotations
@@ -30,11 +31,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-NAMED_IDENTITIES = 256
+NAMED_IDENTITIES = NAMED_FUNCTIONS = 256
 OTHERS = "(others)"
-"""The label of every identity after the first `NAMED_IDENTITIES` to call."""
+"""The label of every identity and function after the first 256 to be seen."""
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
+_ROWS = (1, 2, 4, 8, 16, 32, 128, 512)
 _SILENT_SECONDS = 10  # after which a connection is dropped, since each holds a thread
 
 _BY_IDENTITY: dict[str, tuple[str, Callable[[Identity], float]]] = {
@@ -67,6 +69,20 @@ class Metrics(Observer):
         self._batch_seconds = prometheus.Histogram(
             "batch_duration_seconds", "Time of a session's batch.", buckets=_SECONDS, **ours
         )
+        each = "identity", "function"
+        self._function_calls = prometheus.Counter(
+            "function_calls", "Calls of a published function.", each, **ours
+        )
+        self._function_errors = prometheus.Counter(
+            "function_errors", "Those that failed.", [*each, "reason"], **ours
+        )
+        self._function_seconds = prometheus.Histogram(
+            "function_duration_seconds", "Time of such a call.", each, buckets=_SECONDS, **ours
+        )
+        self._function_rows = prometheus.Histogram(
+            "function_batch_rows", "Rows of one run, before padding.", each, buckets=_ROWS, **ours
+        )
+        self._functions: set[tuple[str, ...]] = set()
         # Prometheus sees no increase in a series that starts at 1.
         for method in SERVICE.methods:
             self._calls.labels(method.name, "OK")
@@ -82,6 +98,23 @@ class Metrics(Observer):
     def batch_ended(self, seconds: float) -> None:
         """Count a batch."""
         self._batch_seconds.observe(seconds)
+
+    def function_called(self, identity: str, name: str, reason: str, seconds: float) -> None:
+        """Count a function's call."""
+        labels = self._labels(identity, name)
+        self._function_calls.labels(*labels).inc()
+        self._function_seconds.labels(*labels).observe(seconds)
+        if reason != "OK":
+            self._function_errors.labels(*labels, reason).inc()
+
+    def function_ran(self, identity: str, name: str, rows: int) -> None:
+        """Count a function's run."""
+        self._function_rows.labels(*self._labels(identity, name)).observe(rows)
+
+    def _labels(self, *labels: str) -> tuple[str, ...]:
+        if len(self._functions) < NAMED_FUNCTIONS:
+            self._functions.add(labels)
+        return labels if labels in self._functions else (OTHERS, OTHERS)
 
     def failed(self, error: errors.Error) -> None:
         """Count an error."""

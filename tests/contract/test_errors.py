@@ -49,6 +49,7 @@ TABLE = """
     OP_NOT_FOUND NOT_FOUND NotFoundError LookupError
     DEVICE_NOT_FOUND NOT_FOUND NotFoundError LookupError
     FILE_NOT_FOUND NOT_FOUND NotFoundError LookupError
+    FUNCTION_NOT_FOUND NOT_FOUND NotFoundError LookupError
     SESSION_NOT_FOUND NOT_FOUND NotFoundError LookupError
     IDENTITY_NOT_FOUND NOT_FOUND NotFoundError LookupError
     CANCELLED CANCELLED CancelledError

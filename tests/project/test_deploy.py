@@ -97,6 +97,11 @@ def test_credentials_take_in_the_files_of_an_earlier_release_or_of_the_owner(tmp
     assert {path.name: path.read_bytes() for path in (tmp_path / "server").iterdir()} == files
     assert all((tmp_path / name).samefile(tmp_path / "server" / name) for name in files)
 
+    (tmp_path / "tokens").unlink()
+    (tmp_path / "tokens").write_text("revoked 0123456789abcdef\n")
+    assert "differ" in run(CREDENTIALS, tmp_path).stderr
+    assert (tmp_path / "server/tokens").read_bytes() == files["tokens"]
+
 
 @pytest.mark.parametrize("host", ["gpu:50051", "grpc://gpu:1", "$(id)", "a=b", "300.1.1.1"])
 def test_credentials_refuse_what_is_no_host(tmp_path, host):

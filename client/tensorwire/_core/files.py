@@ -16,7 +16,7 @@ from tensorwire._session.stored import as_text
 from tensorwire._session.transport.channel import File
 from tensorwire_api import errors, limits
 
-_FIRST_ID = 2**44  # far above the ids of ops, since a file takes a whole run of them
+FIRST_ID = 2**44  # far above the ids of ops, for requests that bind a whole run of them
 
 
 def _keys(given: object) -> list[str]:
@@ -53,7 +53,7 @@ class Files:
         """
         path, target = as_text("load", "the path", path), resolve_device(device, self)
         _require_own("load", self, target)
-        first = _FIRST_ID + self._next_id() * limits.FILE_ARRAYS.value
+        first = FIRST_ID + self._next_id() * limits.FILE_ARRAYS.value
         request = {"path": path, "device": target.name, "first_id": first}
         if keys is not None:
             self._require_recent("load(keys=)")

@@ -11,7 +11,8 @@ from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1.service_pb2 import DeleteTensorRequest
 
 
-def _require_name(function: str, name: str) -> None:
+def require_name(function: str, name: str) -> None:
+    """Refuse what could not even travel as a name. The server checks the rest."""
     if not isinstance(name, str):
         raise errors.SignatureError("{op}: name is a {type}", op=function, type=type(name).__name__)
     limits.NAME_LENGTH.check(len(name))
@@ -26,7 +27,7 @@ def publish(name: str, x: ArrayLike, *, replace: bool = False) -> None:
 
     The name shares the storage: a write through `x` is seen through the name, and the reverse.
     """
-    _require_name("publish", name)
+    require_name("publish", name)
     x = asarray(x)
     x._name_cell()[0] = True  # first, since the name is bound even if the wait is cut short
     x.device.session._ask(publish={"name": name, "id": x._id, "replace": bool(replace)})
@@ -34,13 +35,13 @@ def publish(name: str, x: ArrayLike, *, replace: bool = False) -> None:
 
 def unpublish(name: str) -> None:
     """Remove a name. Arrays that share its storage keep it, and its memory with it. This waits."""
-    _require_name("unpublish", name)
+    require_name("unpublish", name)
     default_session()._call("DeleteTensor", DeleteTensorRequest(name=name), repeatable=False)
 
 
 def lookup(name: str) -> Array:
     """The tensor of that name, in the default session, sharing its storage. This waits."""
-    _require_name("lookup", name)
+    require_name("lookup", name)
     session = default_session()
     id_ = session._next_id()
     found = session._send(lookup={"name": name, "id": id_})

@@ -70,7 +70,8 @@ class _Flat(NamedTuple):
 class Recorder:
     """One trace, as it grows."""
 
-    def __init__(self) -> None:
+    def __init__(self, uploads: dict[Any, Array] | None = None) -> None:
+        """Traces that are given the same `uploads` share the NumPy arrays that they close over."""
         self.device: Device | None = None
         """That of the first array, which also decides the session."""
         self.body = self.region = Region(self)
@@ -89,7 +90,7 @@ class Recorder:
         self._next_number = itertools.count(1).__next__
         self._plans: dict[Any, _Plan] = {}
         self._stand_ins: dict[int, Traced] = {}  # by the `id` of a captured array
-        self._uploads: dict[Any, Array] = {}
+        self._uploads = {} if uploads is None else uploads
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:

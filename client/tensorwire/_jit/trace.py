@@ -38,9 +38,13 @@ class Trace:
     """
 
     def __init__(
-        self, function: Callable[..., Any], values: Sequence[Any], named: Mapping[str, Any]
+        self,
+        function: Callable[..., Any],
+        values: Sequence[Any],
+        named: Mapping[str, Any],
+        uploads: dict[Any, Array] | None = None,
     ) -> None:
-        recorder = Recorder()
+        recorder = Recorder(uploads)
         given = [leaf for _, leaf in trees.leaves((tuple(values), dict(named)))]
         arrays = [each for each in given if isinstance(each, Array | np.ndarray)]
         self._device = next((x.device for x in arrays if isinstance(x, Array)), None)
@@ -171,6 +175,34 @@ class Trace:
             return arrays[results]
         arrays += generators
         return trees.mapped(lambda x: arrays[x] if type(x) is _Place else _constant(x), results)
+
+    def variant(self, seeds: dict[Generator, int]) -> dict[str, Any]:
+        """The fields of a `Variant`. Each generator gets a stream of its own, noted in `seeds`."""
+        generators = [self._generators[place] for place, _ in self._draws]
+        for each in generators:
+            if each not in seeds:
+                seeds[each] = Generator([each._seed, each._count()])._seed
+        for x in self._captured:
+            x._name_cell()[:] = [True]  # so that later writes to it arrive before an exit
+        closed_over = [each._id for each in self._captured]
+        return {
+            "function": self._id,
+            "closed_over": closed_over,
+            "seeds": [*map(seeds.get, generators)],
+        }
+
+    def call_with_fixed_draws(self, arrays: list[Array]) -> Any:
+        """A call in which each generator starts afresh, and the program's own are left alone."""
+        own, self._generators = self._generators, [Generator(x._seed) for x in self._generators]
+        try:
+            return self.call(arrays)
+        finally:
+            self._generators = own
+
+    @property
+    def draws(self) -> bool:
+        """Whether a call gives new random values."""
+        return bool(self._draws)
 
     def explain(self, passed: list[Any]) -> str:
         """The server's description of such a call."""

@@ -14,10 +14,8 @@ import threading
 
 from tensorwire._session.queue import NAMED_WRITE
 from tensorwire._session.session import OPEN, Session
-from tensorwire._session.unheard import error_in
 from tensorwire_api import errors
 
-_MOST_TOLD = 10
 _inherited: list[Session] = []
 _is_fork = False
 _watched_by_multiprocessing = 0  # the id of the process for which it has been asked
@@ -37,7 +35,7 @@ def after_named_write(session: Session) -> None:
     session._queue.records.append(NAMED_WRITE)
     if _may_end_unannounced() and session._private is None and session._link.may_wait():
         session._ask()
-        _tell_of_losses(session)
+        session._unheard.tell_of_failed_writes()
 
 
 def watch_worker() -> None:
@@ -68,17 +66,6 @@ def _end_worker() -> None:
             after_named_write(session)
 
 
-def _tell_of_losses(session: Session) -> None:
-    failed = session._unheard.failed_writes
-    lines = [f"a write to a named tensor failed: {error_in(x)}" for x in [*failed][:_MOST_TOLD]]
-    failed.clear()
-    if session._link.lost_named_writes and not session._failure_reported:
-        cause = session._link.failure
-        lines.append(f"writes to named tensors may not have arrived: {cause}")
-    for line in dict.fromkeys(lines):
-        print("tensorwire:", line, file=sys.stderr, flush=True)
-
-
 @atexit.register
 def _leave_all() -> None:
     for session in reversed(OPEN.copy()):
@@ -87,8 +74,6 @@ def _leave_all() -> None:
                 session._link.finish_named_writes(session._timeout)
         finally:
             session._leave()
-            if session._private is None:
-                _tell_of_losses(session)
 
 
 def _disown_all() -> None:

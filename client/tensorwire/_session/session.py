@@ -22,7 +22,7 @@ from tensorwire._session.transport.channel import Channel
 from tensorwire._session.transport.link import Link
 from tensorwire._session.transport.private_server import PrivateServer
 from tensorwire._session.transport.progress import Progress
-from tensorwire._session.unheard import error_in
+from tensorwire._session.unheard import error_in, tell
 from tensorwire_api import errors
 from tensorwire_api.caches import Cache
 from tensorwire_api.schema.argtypes import device_name
@@ -92,7 +92,7 @@ class Session(_Extensions):
             self._disconnect()
             raise
         self._id, self._has_functions = opened.session, opened.functions
-        self._has_cancel = opened.cancel
+        self._has_cancel, self._has_publishing = opened.cancel, opened.publishing
         try:
             protocol.require_spoken(opened.protocol_version)
         except errors.Error:
@@ -178,6 +178,7 @@ class Session(_Extensions):
     ) -> None:
         if kind is not None and issubclass(kind, KeyboardInterrupt):
             self._leave()
+        self._unheard.is_heard = kind is None
         with contextlib.suppress(*(errors.Error,) if kind else ()):
             self.close()
 
@@ -342,6 +343,12 @@ class Session(_Extensions):
             OPEN.remove(self)
         self._link.fail(errors.PreconditionError("the session was closed"))
         try:
+            if self._private is None:
+                self._unheard.tell_of_failed_writes()
+                if self._link.lost_named_writes and not (
+                    self._failure_reported and self._unheard.is_heard
+                ):
+                    tell(f"writes to named tensors may not have arrived: {self._link.failure}")
             if alive and self._private is None:
                 deadline = time.monotonic() + _GOODBYE_SECONDS  # then the grace period sees to it
                 while isinstance(self._say_goodbye(), errors.UnavailableError):

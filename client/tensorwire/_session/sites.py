@@ -15,7 +15,9 @@ import threading
 import weakref
 from types import CodeType, FrameType
 
-_OFFSET_BITS, _PLACE_BITS = 24, 41
+from tensorwire_api.wire.protocol import THREAD_SHIFT
+
+_OFFSET_BITS = 24
 _MAX_CODES = 2**16
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _OURS = -1
@@ -25,7 +27,7 @@ BASES: dict[int, int] = {}
 """By the id of a code object. If positive, a site is this, the frame's `f_lasti` and the tag."""
 _lock = threading.RLock()
 _unused_tags: list[int] = []
-_new_tag = itertools.count(0, 1 << _PLACE_BITS).__next__
+_new_tag = itertools.count(0, 1 << THREAD_SHIFT).__next__
 
 
 class Life:
@@ -51,7 +53,7 @@ THREAD = _Thread()
 
 def tag_of(site: int) -> int:
     """The tag of the thread that queued an op."""
-    return site >> _PLACE_BITS << _PLACE_BITS
+    return site >> THREAD_SHIFT << THREAD_SHIFT
 
 
 def here(depth: int = 3) -> int:

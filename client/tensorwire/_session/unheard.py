@@ -8,6 +8,7 @@ had failed.
 from __future__ import annotations
 
 import contextlib
+import sys
 import threading
 import weakref
 from collections import deque
@@ -19,6 +20,7 @@ from tensorwire_api import errors
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import status
 
+_MOST_TOLD = 10
 _MOST = 1024  # as many as the server keeps
 
 
@@ -31,6 +33,12 @@ def error_in(reply: pb.Reply | pb.FailedWrite) -> errors.Error:
     return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
 
 
+def tell(loss: str) -> None:
+    """Report a loss where no exception could reach the program."""
+    if sys.stderr is not None:
+        print("tensorwire:", loss, file=sys.stderr, flush=True)
+
+
 def _same(first: Any, second: pb.Reply) -> bool:
     return bool(first.site == second.site and first.error == second.error)
 
@@ -41,6 +49,8 @@ class Unheard:
     def __init__(self) -> None:
         self.failed_writes: deque[pb.FailedWrite] = deque(maxlen=_MOST)
         """To named tensors."""
+        self.is_heard = True
+        """False once the errors that are raised will be suppressed."""
         self._lock = threading.RLock()  # a finalizer may run in a thread that holds it
         self._awaited: list[Pending[pb.Reply]] = []
         self._failed: list[pb.Reply] = []
@@ -83,11 +93,17 @@ class Unheard:
             self._sift()
             self._failed = [each for each in self._failed if not _same(each, heard)]
             for write in self.failed_writes.copy():
-                if _same(write, heard):
+                if self.is_heard and _same(write, heard):
                     self.failed_writes.remove(write)
             for entry in self._owed.copy():
                 if entry[0]() is sites.THREAD.life and _same(entry[1], heard):
                     self._owed.remove(entry)
+
+    def tell_of_failed_writes(self) -> None:
+        """Write those that the program has not heard of to standard error, since it never will."""
+        writes = [self.failed_writes.popleft() for _ in range(len(self.failed_writes))]
+        for cause in dict.fromkeys(str(error_in(each)) for each in writes[:_MOST_TOLD]):
+            tell(f"a write to a named tensor failed: {cause}")
 
     def _sift(self) -> None:
         while self._awaited and self._awaited[0].done:

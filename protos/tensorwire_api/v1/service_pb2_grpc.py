@@ -92,6 +92,21 @@ class TensorServiceStub(object):
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.SerializeToString,
                 response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.FromString,
                 )
+        self.CallFunction = channel.unary_unary(
+                '/tensorwire.v1.TensorService/CallFunction',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.CallFunctionRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CallFunctionResponse.FromString,
+                )
+        self.ListFunctions = channel.unary_unary(
+                '/tensorwire.v1.TensorService/ListFunctions',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.ListFunctionsRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ListFunctionsResponse.FromString,
+                )
+        self.DeleteFunction = channel.unary_unary(
+                '/tensorwire.v1.TensorService/DeleteFunction',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFunctionRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFunctionResponse.FromString,
+                )
         self.Upload = channel.stream_unary(
                 '/tensorwire.v1.TensorService/Upload',
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.UploadRequest.SerializeToString,
@@ -238,6 +253,27 @@ class TensorServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CallFunction(self, request, context):
+        """Calls a published function.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFunctions(self, request, context):
+        """Lists the caller's functions by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteFunction(self, request, context):
+        """Removes a function, and its file. Calls that have begun still finish.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Upload(self, request_iterator, context):
         """Takes a header, then the bytes. Nothing changes until the last byte has arrived.
         """
@@ -365,6 +401,21 @@ def add_TensorServiceServicer_to_server(servicer, server):
                     servicer.DeleteFile,
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.FromString,
                     response_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.SerializeToString,
+            ),
+            'CallFunction': grpc.unary_unary_rpc_method_handler(
+                    servicer.CallFunction,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CallFunctionRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.CallFunctionResponse.SerializeToString,
+            ),
+            'ListFunctions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFunctions,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ListFunctionsRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.ListFunctionsResponse.SerializeToString,
+            ),
+            'DeleteFunction': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteFunction,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFunctionRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFunctionResponse.SerializeToString,
             ),
             'Upload': grpc.stream_unary_rpc_method_handler(
                     servicer.Upload,
@@ -664,6 +715,57 @@ class TensorService(object):
         return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/DeleteFile',
             tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.SerializeToString,
             tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def CallFunction(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/CallFunction',
+            tensorwire__api_dot_v1_dot_service__pb2.CallFunctionRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.CallFunctionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListFunctions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/ListFunctions',
+            tensorwire__api_dot_v1_dot_service__pb2.ListFunctionsRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.ListFunctionsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DeleteFunction(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/DeleteFunction',
+            tensorwire__api_dot_v1_dot_service__pb2.DeleteFunctionRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.DeleteFunctionResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

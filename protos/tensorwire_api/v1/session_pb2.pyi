@@ -50,23 +50,25 @@ class Open(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("protocol_version", "session", "devices", "grace_seconds", "functions", "cancel")
+    __slots__ = ("protocol_version", "session", "devices", "grace_seconds", "functions", "cancel", "publishing")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     GRACE_SECONDS_FIELD_NUMBER: _ClassVar[int]
     FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHING_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     session: str
     devices: _containers.RepeatedScalarFieldContainer[str]
     grace_seconds: float
     functions: bool
     cancel: bool
-    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ..., functions: bool = ..., cancel: bool = ...) -> None: ...
+    publishing: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ..., functions: bool = ..., cancel: bool = ..., publishing: bool = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "explain", "cancel_ends", "forget_templates", "functions")
+    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "explain", "cancel_ends", "publish_function", "lookup_function", "call_published", "forget_templates", "functions")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
     TEMPLATES_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +85,9 @@ class Batch(_message.Message):
     READ_SEVERAL_FIELD_NUMBER: _ClassVar[int]
     EXPLAIN_FIELD_NUMBER: _ClassVar[int]
     CANCEL_ENDS_FIELD_NUMBER: _ClassVar[int]
+    PUBLISH_FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    LOOKUP_FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    CALL_PUBLISHED_FIELD_NUMBER: _ClassVar[int]
     FORGET_TEMPLATES_FIELD_NUMBER: _ClassVar[int]
     FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
     sequence: int
@@ -101,9 +106,12 @@ class Batch(_message.Message):
     read_several: ReadSeveral
     explain: Explain
     cancel_ends: CancelEnds
+    publish_function: PublishFunction
+    lookup_function: LookupFunction
+    call_published: CallPublished
     forget_templates: bool
     functions: _containers.RepeatedCompositeFieldContainer[FunctionPart]
-    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., cancel_ends: _Optional[_Union[CancelEnds, _Mapping]] = ..., forget_templates: bool = ..., functions: _Optional[_Iterable[_Union[FunctionPart, _Mapping]]] = ...) -> None: ...
+    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., cancel_ends: _Optional[_Union[CancelEnds, _Mapping]] = ..., publish_function: _Optional[_Union[PublishFunction, _Mapping]] = ..., lookup_function: _Optional[_Union[LookupFunction, _Mapping]] = ..., call_published: _Optional[_Union[CallPublished, _Mapping]] = ..., forget_templates: bool = ..., functions: _Optional[_Iterable[_Union[FunctionPart, _Mapping]]] = ...) -> None: ...
 
 class FunctionPart(_message.Message):
     __slots__ = ("id", "inputs", "generators", "writes", "templates", "code", "outputs", "last")
@@ -289,8 +297,67 @@ class Explain(_message.Message):
     inputs: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, function: _Optional[int] = ..., inputs: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class PublishFunction(_message.Message):
+    __slots__ = ("header", "variants", "persist", "replace")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    VARIANTS_FIELD_NUMBER: _ClassVar[int]
+    PERSIST_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    header: FunctionHeader
+    variants: _containers.RepeatedCompositeFieldContainer[Variant]
+    persist: bool
+    replace: bool
+    def __init__(self, header: _Optional[_Union[FunctionHeader, _Mapping]] = ..., variants: _Optional[_Iterable[_Union[Variant, _Mapping]]] = ..., persist: bool = ..., replace: bool = ...) -> None: ...
+
+class FunctionHeader(_message.Message):
+    __slots__ = ("name", "parameters", "results", "batched", "structure")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    BATCHED_FIELD_NUMBER: _ClassVar[int]
+    STRUCTURE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    parameters: _containers.RepeatedScalarFieldContainer[str]
+    results: _containers.RepeatedScalarFieldContainer[str]
+    batched: bool
+    structure: str
+    def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[str]] = ..., results: _Optional[_Iterable[str]] = ..., batched: bool = ..., structure: _Optional[str] = ...) -> None: ...
+
+class Variant(_message.Message):
+    __slots__ = ("function", "closed_over", "seeds")
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    CLOSED_OVER_FIELD_NUMBER: _ClassVar[int]
+    SEEDS_FIELD_NUMBER: _ClassVar[int]
+    function: int
+    closed_over: _containers.RepeatedScalarFieldContainer[int]
+    seeds: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, function: _Optional[int] = ..., closed_over: _Optional[_Iterable[int]] = ..., seeds: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class LookupFunction(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class CallPublished(_message.Message):
+    __slots__ = ("name", "arguments", "first_id")
+    class ArgumentsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    FIRST_ID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    arguments: _containers.ScalarMap[str, int]
+    first_id: int
+    def __init__(self, name: _Optional[str] = ..., arguments: _Optional[_Mapping[str, int]] = ..., first_id: _Optional[int] = ...) -> None: ...
+
 class Reply(_message.Message):
-    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names", "text", "call_site", "first_report", "failed_write")
+    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names", "text", "call_site", "first_report", "failed_write", "function")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
@@ -301,6 +368,7 @@ class Reply(_message.Message):
     CALL_SITE_FIELD_NUMBER: _ClassVar[int]
     FIRST_REPORT_FIELD_NUMBER: _ClassVar[int]
     FAILED_WRITE_FIELD_NUMBER: _ClassVar[int]
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     error: _status_pb2.Status
     site: int
@@ -311,7 +379,8 @@ class Reply(_message.Message):
     call_site: int
     first_report: bool
     failed_write: FailedWrite
-    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., call_site: _Optional[int] = ..., first_report: bool = ..., failed_write: _Optional[_Union[FailedWrite, _Mapping]] = ...) -> None: ...
+    function: _tensor_pb2.Function
+    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., call_site: _Optional[int] = ..., first_report: bool = ..., failed_write: _Optional[_Union[FailedWrite, _Mapping]] = ..., function: _Optional[_Union[_tensor_pb2.Function, _Mapping]] = ...) -> None: ...
 
 class FailedWrite(_message.Message):
     __slots__ = ("error", "site")

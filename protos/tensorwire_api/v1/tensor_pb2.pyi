@@ -81,3 +81,31 @@ class Parameter(_message.Message):
     default_value: str
     written: bool
     def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., required: bool = ..., default_value: _Optional[str] = ..., written: bool = ...) -> None: ...
+
+class Function(_message.Message):
+    __slots__ = ("name", "parameters", "results", "batched", "persisted", "signature", "device")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PARAMETERS_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    BATCHED_FIELD_NUMBER: _ClassVar[int]
+    PERSISTED_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    parameters: _containers.RepeatedCompositeFieldContainer[FunctionTensor]
+    results: _containers.RepeatedCompositeFieldContainer[FunctionTensor]
+    batched: bool
+    persisted: bool
+    signature: str
+    device: str
+    def __init__(self, name: _Optional[str] = ..., parameters: _Optional[_Iterable[_Union[FunctionTensor, _Mapping]]] = ..., results: _Optional[_Iterable[_Union[FunctionTensor, _Mapping]]] = ..., batched: bool = ..., persisted: bool = ..., signature: _Optional[str] = ..., device: _Optional[str] = ...) -> None: ...
+
+class FunctionTensor(_message.Message):
+    __slots__ = ("name", "dtype", "shape")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dtype: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ...) -> None: ...

@@ -14,6 +14,8 @@ from tensorwire_api.v1 import session_pb2 as pb
 
 OLDEST = NEWEST = 1
 """The versions that this code speaks, as a client and as a server."""
+THREAD_SHIFT = 41
+"""The bits of a site from this one up tell the client's threads apart."""
 
 
 def agree(offered: int) -> int:

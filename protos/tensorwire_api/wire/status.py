@@ -35,6 +35,11 @@ def to_status(error: errors.Error) -> status_pb2.Status:
     status = status_pb2.Status(code=error.code.value[0], message=str(error))
     info = error_details_pb2.ErrorInfo(reason=error.reason, domain=DOMAIN, metadata=error.metadata)
     status.details.add().Pack(info)
+    if seconds := error.metadata.get("retry_after"):
+        (retry := error_details_pb2.RetryInfo()).retry_delay.FromMilliseconds(
+            int(1000 * float(seconds))
+        )
+        status.details.add().Pack(retry)
     return status
 
 

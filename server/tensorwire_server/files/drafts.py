@@ -53,9 +53,13 @@ def commit(draft: Path, target: Path, *, replace: bool) -> None:
         draft.replace(target)
     else:
         os.link(draft, target)  # unlike a rename, this fails if another save came first
-    # So that the name outlasts a power cut. Windows cannot open a folder, nor every disk flush one.
+    flush_folder(target.parent)
+
+
+def flush_folder(path: Path) -> None:
+    """Have its names outlast a power cut, where the system and the disk can flush a folder."""
     with contextlib.suppress(OSError):
-        folder = os.open(target.parent, os.O_RDONLY)
+        folder = os.open(path, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:

@@ -6,14 +6,17 @@ Everything here uses the disk, so the caller does not hold the server's lock.
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
+import re
 import stat
 import threading
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import AbstractContextManager
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from tensorwire_api import errors, limits
 from tensorwire_api.paths import is_text
@@ -21,7 +24,22 @@ from tensorwire_server.files import drafts
 from tensorwire_server.files.quota import DiskQuota
 
 _SHARED = "shared"
-_PART_BYTES = 255
+_FUNCTIONS = ".functions"  # which no identity's folder can be named, and so no save can reach
+_PART_BYTES, _NAME_CHARACTERS = 255, 160
+
+
+def function_file(name: str) -> str:
+    """The name of a function's file. It differs for each, even where case does not count."""
+    plain = re.sub(rb"[^a-z0-9_-]", lambda m: b"%%%02X" % m[0][0], name.encode()).decode()
+    if len(plain) > _NAME_CHARACTERS:
+        plain = f"{plain[:_NAME_CHARACTERS]}~{hashlib.sha256(name.encode()).hexdigest()}"
+    return f"{plain}.safetensors"
+
+
+def function_files(root: Path) -> list[tuple[str, Path]]:
+    """The file of every persisted function, after its identity."""
+    found = sorted(each for each in root.glob(f"{_FUNCTIONS}/*/*.safetensors") if each.is_file())
+    return [(unquote(each.parent.name), each) for each in found]
 
 
 @contextlib.contextmanager
@@ -47,7 +65,7 @@ class Folders:
         self._root = root
         name = quote(identity, safe="@")
         self._own = "%2E" + name[1:] if name.startswith(".") else name
-        self._quota = DiskQuota(quota, lambda: sum(facts.st_size for _, facts in self.files()))
+        self._quota = DiskQuota(quota, self._measure)
         self._tidying = threading.Lock()  # so that no folder is removed as a draft is put in it
 
     def find(self, path: str) -> Path:
@@ -75,10 +93,34 @@ class Folders:
                     if stat.S_ISREG((facts := os.lstat(os.path.join(parent, name))).st_mode):
                         yield (inside / name).as_posix(), facts
 
-    @contextlib.contextmanager
-    def creating(self, path: str, least_size: int, *, replace: bool) -> Iterator[Path]:
+    def creating(
+        self, path: str, least_size: int, *, replace: bool
+    ) -> AbstractContextManager[Path]:
         """A draft to write, which becomes the file only if the block succeeds."""
-        target = self._writable(path)
+        return self._creating(path, self._writable(path), least_size, replace)
+
+    def creating_function(
+        self, name: str, least_size: int, *, replace: bool
+    ) -> AbstractContextManager[Path]:
+        """The same for a function's file."""
+        return self._creating(name, self._functions() / function_file(name), least_size, replace)
+
+    def delete_function(self, name: str) -> None:
+        """Remove a function's file."""
+        target = self._functions() / function_file(name)
+        with self._quota.changing(lambda: -_size(target)):
+            target.unlink(missing_ok=True)
+        drafts.flush_folder(target.parent)
+
+    def _functions(self) -> Path:
+        return self._folder(_FUNCTIONS) / self._own
+
+    def _measure(self) -> int:
+        functions = sum(map(_size, self._functions().glob("*.safetensors")))
+        return functions + sum(facts.st_size for _, facts in self.files())
+
+    @contextlib.contextmanager
+    def _creating(self, path: str, target: Path, least_size: int, replace: bool) -> Iterator[Path]:
         exists = errors.AlreadyExistsError(
             "'{path}' exists; set replace to overwrite it", path=path
         )
@@ -98,8 +140,11 @@ class Folders:
                 raise exists from None
 
     def delete(self, path: str) -> None:
-        """Remove a file of the identity's own folder."""
+        """Remove a file of the identity's own folder; or a link to one, and not that file."""
         target = self._writable(path)
+        if (link := self._folder(self._own) / path).is_symlink():
+            link.unlink()
+            return
         with self._quota.changing(lambda: -_size(target)):
             self.find(path).unlink()
         self._remove_empty_folders(target)
@@ -107,7 +152,7 @@ class Folders:
     def _remove_empty_folders(self, file: Path) -> None:
         own = self._folder(self._own)
         with self._tidying, contextlib.suppress(OSError):  # it stops at one that is not empty
-            for folder in file.parents[: file.parents.index(own)]:
+            for folder in takewhile(lambda each: own in each.parents, file.parents):
                 folder.rmdir()
 
     def _writable(self, path: str) -> Path:

@@ -238,13 +238,15 @@ def require_storable(suffix: str, specs: Mapping[str, Tensor]) -> None:
             )
 
 
-def write(file: Path, suffix: str, arrays: dict[str, NDArray[Any]]) -> None:
-    """Write C-contiguous arrays that `require_storable` has passed."""
+def write(
+    file: Path, suffix: str, arrays: dict[str, NDArray[Any]], metadata: dict[str, str] | None = None
+) -> None:
+    """Write C-contiguous arrays that `require_storable` has passed. `metadata` is safetensors'."""
     if suffix == ".safetensors":
         try:
             file.touch()
             usual = file.stat().st_mode  # the library makes its file readable by its owner alone
-            safetensors.numpy.save_file(arrays, file)
+            safetensors.numpy.save_file(arrays, file, metadata)
             file.chmod(usual)
         except safetensors.SafetensorError as error:
             raise OSError(0, str(error).partition(" at path")[0]) from None

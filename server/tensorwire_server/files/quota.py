@@ -19,26 +19,27 @@ class DiskQuota:
     def __init__(self, most: int | None, measure: Callable[[], int]) -> None:
         self._limit, self._measure = most and Limit("bytes of an identity's files", most), measure
         self._lock = threading.Lock()
-        self._used = self._reserved = 0
+        self._used = 0
+        self._reserved: dict[int, int] = {}  # by thread
         self._stale_at = 0.0
 
     @contextmanager
     def reserving(self, size: int) -> Iterator[None]:
-        """Set room aside while a draft is written, so that saves side by side share the quota."""
-        size = max(size, 0)
+        """Set room aside while this thread writes a draft, so saves side by side share the quota."""
         with self._lock:
-            self._require(size, self._reserved)
-            self._reserved += size
+            self._require(size, sum(self._reserved.values()))
+            self._reserved[threading.get_ident()] = max(size, 0)
         try:
             yield
         finally:
             with self._lock:
-                self._reserved -= size
+                self._reserved.pop(threading.get_ident(), None)
 
     @contextmanager
     def changing(self, growth: Callable[[], int]) -> Iterator[None]:
         """The context in which a file is added, replaced or removed, one at a time."""
         with self._lock:
+            self._reserved.pop(threading.get_ident(), None)  # or the file would count twice
             self._require(size := growth(), 0)
             yield
             self._used += size

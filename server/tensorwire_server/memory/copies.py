@@ -179,7 +179,9 @@ class Copies:
                 return True
             for reader in [each for each in pin.readers if each.delivered]:
                 reader.drop()
-            return not pin.readers or not all(each.is_moving() for each in pin.readers)
+            return not pin.readers or any(
+                x.progress and x.progress.has_stalled for x in pin.readers
+            )
 
         pin.on_detach = self._lock.notify
         self._lock.wait_until(ready, every=_LOOK_SECONDS)

@@ -10,6 +10,7 @@ Invariants:
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -223,13 +224,31 @@ class Pin:
             self.detach()
 
 
+class Progress:
+    """Whether a client is getting on with fetching snapshots, so that a writer may wait for it."""
+
+    PATIENCE_SECONDS = 30.0
+
+    def __init__(self) -> None:
+        self.note()
+
+    def note(self) -> None:
+        """A snapshot has been taken, or a chunk sent."""
+        self._last = time.monotonic()
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether that was long ago."""
+        return time.monotonic() > self._last + self.PATIENCE_SECONDS
+
+
 class Snapshot:
     """A tensor's value at one moment, which costs no memory unless the tensor is then written."""
 
     def __init__(self, pin: Pin, spec: Tensor, array: NDArray) -> None:
         self.pin, self.spec, self.array = pin, spec, array
-        self.is_moving: Callable[[], bool] = lambda: True
-        """Whether its owner is getting on with reading, so that a writer may wait for it."""
+        self.progress: Progress | None = None
+        """None if the server itself reads it, which never stalls."""
         self.delivered = False
         """Set once it has been downloaded whole. It is then kept only for a second try."""
         pin.readers.add(self)

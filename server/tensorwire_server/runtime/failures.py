@@ -15,6 +15,7 @@ from tensorwire_api.caches import Cache
 from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Sized
 from tensorwire_api.schema.spec import Tensor, View
+from tensorwire_api.wire.protocol import THREAD_SHIFT
 from tensorwire_server.memory import interrupts
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import FailedView, Failure, Handle, Storage, StoredError
@@ -91,6 +92,8 @@ class Failures:
             interrupts.THREAD.check()
         failure = self.of(exception, site, plan.call.op)
         if plan.written is not None:
+            if (site ^ (failure.call_site or failure.site)) >> THREAD_SHIFT:
+                failure = self.new(failure.error, site)  # the writer's thread must hear of it too
             self.mark(operands[plan.written].storage, failure)
             return []
         specs = [sized[0]] if plan.call.single else plan.specs

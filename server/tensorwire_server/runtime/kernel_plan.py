@@ -21,14 +21,13 @@ from tensorwire_api.schema.spec import Scalar, Tensor, Unsized, extent
 from tensorwire_server.backends.base import Compute, Device, NDArray
 from tensorwire_server.compiler import Kernel
 from tensorwire_server.compiler.recipes import recipe_for
-from tensorwire_server.kernels import registry
+from tensorwire_server.kernels import durations, registry
 from tensorwire_server.kernels.indexing import assign
 from tensorwire_server.kernels.registry import Bound, Style
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.claims import Claim
 from tensorwire_server.memory.fair_lock import MANY
 from tensorwire_server.memory.storage import Handle, Storage
-from tensorwire_server.runtime import durations
 from tensorwire_server.runtime.plans import Context, Plan, slot_of
 
 

@@ -11,6 +11,7 @@ from tensorwire_api.v1 import service_pb2
 from tensorwire_server.runtime import Engine
 from tensorwire_server.service import stored
 from tensorwire_server.service.calls import Calls
+from tensorwire_server.service.functions import Functions
 from tensorwire_server.service.named import Named
 from tensorwire_server.service.operators import Interventions
 from tensorwire_server.service.stream import Streams
@@ -27,7 +28,7 @@ def handler(
     """Every RPC of the service."""
     named, transfers = Named(engine), Transfers(engine, registry)
     streams, reports = Streams(engine, registry), Reports(engine, registry, operators, quota)
-    interventions = Interventions(engine, registry, operators)
+    interventions, functions = Interventions(engine, registry, operators), Functions(engine)
     methods: dict[str, Any] = {
         "CreateTensor": named.create,
         "ReshapeTensor": named.reshape,
@@ -44,6 +45,9 @@ def handler(
         "DeleteAllTensors": interventions.delete_all,
         "ListFiles": stored.list_files,
         "DeleteFile": stored.delete_file,
+        "CallFunction": functions.call,
+        "ListFunctions": functions.list_functions,
+        "DeleteFunction": functions.delete,
         "Upload": transfers.upload,
         "Download": transfers.download,
         "SharedTransfer": transfers.shared,

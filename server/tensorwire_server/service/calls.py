@@ -35,6 +35,13 @@ from tensorwire_server.sessions.usage import Observer
 
 # These are how a full server is relieved, so they are never refused for its being full.
 _RELIEF = ("CloseSession", "CancelSession", "EndSession", "GetUsage")
+# While the server drains, the RPCs of 0.1.0 get ABORTED, as their callers expect. Any other gets
+# UNAVAILABLE, which gRPC's own retries and a proxy's understand.
+_ABORTED_WHEN_DRAINING = {
+    *("CreateTensor", "ReshapeTensor", "SyncTensor", "ReleaseCopy", "RunOp", "ReadTensor"),
+    *("GetTensor", "DeleteTensor", "ListTensors", "ListOps", "ListDevices", "GetUsage"),
+    *("Upload", "Download", "SharedTransfer", "Session", "CloseSession"),
+}
 
 
 class Rpc:
@@ -44,8 +51,10 @@ class Rpc:
     token = b""
     """The digest of the caller's token, once it is known and if the server has tokens."""
 
-    def __init__(self, context: grpc.ServicerContext, send: Callable[[bytes | None], None]) -> None:
-        self.context = context
+    def __init__(
+        self, method: str, context: grpc.ServicerContext, send: Callable[[bytes | None], None]
+    ) -> None:
+        self.method, self.context = method, context
         kind, _, place = context.peer().partition(":")
         self.peer = unquote(place) if kind in ("ipv4", "ipv6") else kind
         self.error: errors.Error | None = None
@@ -89,6 +98,10 @@ class Rpc:
         if not self._unfinished.acquire(blocking=False):
             return
         self.heard = self.context.is_active()
+        if isinstance(error, errors.AbortedError):
+            if self.method not in _ABORTED_WHEN_DRAINING:
+                error = errors.UnavailableError(str(error))
+            error = errors.passing(error, 1)
         if error is not None:
             self.error = error
             failed = rpc_status.to_status(status.to_status(error))
@@ -165,7 +178,7 @@ class Calls:
         streaming = method.name in ("Upload", "SharedTransfer", "Session")
 
         def behave(request: Any, context: grpc.ServicerContext, send: Any) -> None:
-            rpc = Rpc(context, send)
+            rpc = Rpc(method.name, context, send)
             began = time.monotonic()
             logs.about(method=method.name, peer=rpc.peer)
             with self._changed:
@@ -227,9 +240,13 @@ class Calls:
             rpc.identity = identity
             self._counts[identity] += 1
             if counts:
-                self._limit.check(len(self._running), "try again, or raise --max-sessions")
+                self._limit.check(
+                    len(self._running), "try again, or raise --max-sessions", retry_after=0.1
+                )
                 self._limit_each.check(
-                    self._counts[identity], "try again, or raise --sessions-per-identity"
+                    self._counts[identity],
+                    "try again, or raise --sessions-per-identity",
+                    retry_after=0.1,
                 )
 
     def _admit(self) -> None:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from tensorwire_api import dtypes, limits
 from tensorwire_api.dtypes import DType, Number
 from tensorwire_api.errors import DTypeError, InvalidValueError, ShapeError
+from tensorwire_api.schema.argtypes import as_shape
 from tensorwire_api.schema.checks import require_assignable
 from tensorwire_api.schema.spec import Ints, Scalar, Tensor
 
@@ -122,15 +123,34 @@ def to_array(values: Value, dtype: DType | None) -> NDArray[Any]:
     return np.array([int(number) for number in whole], dtype).reshape(shape)
 
 
+def fit(found: Ints, stated: Ints) -> Ints:
+    """The shape of a new tensor: the stated one, if the values are flat or nested that way."""
+    if not stated:
+        return found
+    same_count = math.prod(as_shape(stated)) == math.prod(found)
+    if not same_count or (len(found) > 1 and found != stated[: len(found)]):
+        raise ShapeError(
+            "`values` has shape {found}, which does not fill `shape` {shape}",
+            found=found,
+            shape=stated,
+        )
+    return stated
+
+
 def _misfit(number: object, dtype: DType) -> InvalidValueError:
     return InvalidValueError("{value} is not a value of {dtype}", value=number, dtype=dtype)
 
 
+def least_bytes(shape: Ints, dtype: DType) -> int:
+    """What such a tensor's values take in a reply, at the least."""
+    lists = sum(math.prod(shape[:depth]) for depth in range(len(shape)))
+    each = _LEAST_BYTES if dtype == dtypes.bool_ else _NUMBER_BYTES
+    return lists * _LEAST_BYTES + math.prod(shape) * each
+
+
 def require_sendable(spec: Tensor) -> None:
     """Refuse, before any work, a tensor whose values cannot fit one reply."""
-    lists = sum(math.prod(spec.shape[:depth]) for depth in range(spec.ndim))
-    each = _LEAST_BYTES if spec.dtype == dtypes.bool_ else _NUMBER_BYTES
-    limits.REPLY_BYTES.check(lists * _LEAST_BYTES + spec.size * each, _STREAM_IT)
+    limits.REPLY_BYTES.check(least_bytes(spec.shape, spec.dtype), _STREAM_IT)
 
 
 def require_fits(size: int) -> None:

@@ -5,7 +5,6 @@ Calls that overlap give the result of some order of them, as `sessions/names.py`
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,11 +13,11 @@ import numpy as np
 
 from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.ops import OPS, manipulation, memory
-from tensorwire_api.schema.argtypes import Role, as_shape
+from tensorwire_api.schema.argtypes import Role
 from tensorwire_api.schema.declare import Call, Op
 from tensorwire_api.schema.forms import Form
 from tensorwire_api.schema.signature import REQUIRED
-from tensorwire_api.schema.spec import Ints, Tensor
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import service_pb2 as pb
 from tensorwire_api.v1 import tensor_pb2
 from tensorwire_api.wire.chunks import as_bytes
@@ -57,7 +56,11 @@ class Named:
         dtype, shape = request.dtype, tuple(request.shape)
         if request.HasField("values"):
             array = json_values.to_array(request.values, spec.dtype if dtype else None)
-            dtype, shape, data = dtypes.name(array.dtype), _fit(array.shape, shape), as_bytes(array)
+            dtype, shape, data = (
+                dtypes.name(array.dtype),
+                json_values.fit(array.shape, shape),
+                as_bytes(array),
+            )
         with self._lock:
             spec = read_spec(self._engine, dtype, shape, request.device)
             if data is None:
@@ -131,7 +134,7 @@ class Named:
     def list_tensors(self, rpc: Rpc, request: pb.ListTensorsRequest) -> pb.ListTensorsResponse:
         """ListTensors. It reads a copy of the table, and so needs no lock."""
         tensors = rpc.identity.names.tensors.copy()
-        names, token = page_of(tensors, request.page_token)
+        names, token = page_of(tensors, request)
         page = [_described(name, tensors[name]) for name in names]
         return pb.ListTensorsResponse(tensors=page, next_page_token=token)
 
@@ -205,20 +208,6 @@ class Named:
             raise self._engine.explain(exception, plan.call.op) from None
         finally:
             identity.usage.worked(1, time.monotonic() - began)
-
-
-def _fit(found: Ints, stated: Ints) -> Ints:
-    """The shape of a new tensor: the stated one, if the values are flat or nested that way."""
-    if not stated:
-        return found
-    same_count = math.prod(as_shape(stated)) == math.prod(found)
-    if not same_count or (len(found) > 1 and found != stated[: len(found)]):
-        raise errors.ShapeError(
-            "`values` has shape {found}, which does not fill `shape` {shape}",
-            found=found,
-            shape=stated,
-        )
-    return stated
 
 
 def _require_describable(names: Sequence[str], results: Sequence[Tensor]) -> None:

@@ -14,8 +14,9 @@ _PAGE = 900  # files; with the longest paths, that is under 4 MiB
 def list_files(rpc: Rpc, request: pb.ListFilesRequest) -> pb.ListFilesResponse:
     """ListFiles. It leaves out a file whose path no request could hold."""
     with naming("files", "."):
-        found = {path: facts for path, facts in rpc.identity.folders.files() if is_text(path)}
-    paths, token = page_of(found, request.page_token, _PAGE)
+        every = rpc.identity.folders.files()
+        found = {path: facts for path, facts in every if is_text(path) and "\\" not in path}
+    paths, token = page_of(found, request, _PAGE)
     files = (pb.File(path=x, size=found[x].st_size, modified=found[x].st_mtime) for x in paths)
     return pb.ListFilesResponse(files=files, next_page_token=token)
 

@@ -43,6 +43,7 @@ class Streams:
             grace_seconds=self._registry.grace,
             functions=True,
             cancel=True,
+            publishing=True,
         )
         rpc.send(pb.SessionResponse(opened=opened))
         for message in messages:

@@ -16,7 +16,7 @@ from tensorwire_api.wire.chunks import as_bytes, blocks
 from tensorwire_api.wire.ring import End
 from tensorwire_server.backends.base import NDArray
 from tensorwire_server.memory.claims import Claim
-from tensorwire_server.memory.storage import Handle, Snapshot, Storage
+from tensorwire_server.memory.storage import Handle, Progress, Snapshot, Storage
 from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Rpc
 from tensorwire_server.service.parsing import parsed
@@ -65,6 +65,7 @@ class Transfers:
                     handle = rpc.identity.names.find(request.name)
                     snapshot = self._engine.copies.snapshot(handle)
                 stack.callback(snapshot.drop)
+                snapshot.progress = Progress()
                 header = describe(request.name, handle.spec, handle.storage)
             self._engine.lock.outside(send)
 
@@ -131,6 +132,8 @@ def _chunks(rpc: Rpc, snapshot: Snapshot) -> Iterator[memoryview]:
     Limit("elements of one download", spec.device.work_limit).check(spec.size)
     for block in blocks(spec.shape, spec.dtype.itemsize):
         rpc.require_active()
+        if snapshot.progress is not None:
+            snapshot.progress.note()
         yield as_bytes(spec.device.fetch(snapshot.array[block]))
 
 

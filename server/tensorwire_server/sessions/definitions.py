@@ -24,12 +24,12 @@ from tensorwire_api.graph.functions import (
 from tensorwire_api.limits import KIB
 from tensorwire_api.ops import indexing
 from tensorwire_api.schema.forms import Form, Sized
-from tensorwire_api.schema.spec import Tensor, View
+from tensorwire_api.schema.spec import View
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire.functions import BRANCH, DRAW, ELSE, END, LOOP, TEST
 from tensorwire_server.runtime import Engine, Plan
 from tensorwire_server.runtime.functions import Defined
-from tensorwire_server.sessions.messages import read_spec
+from tensorwire_server.sessions.messages import read_layout
 from tensorwire_server.sessions.planner import Planner
 from tensorwire_server.sessions.records import ParsedTemplate
 
@@ -53,9 +53,11 @@ class Definition:
 
     def __init__(self, engine: Engine, planner: Planner, charge: Callable[[int], None]) -> None:
         """`charge` is called with a count of nodes before they are made, and may raise."""
+        self._parts: list[bytes] = []
+        self._nodes = 0
         self.site = 0
         """That of the latest op."""
-        self._engine, self._planner, self._charge = engine, planner, charge
+        self._engine, self._planner, self._on_charge = engine, planner, charge
         self._templates: dict[int, ParsedTemplate] = {}
         self._values: dict[int, Value] = {}
         self._inputs: list[Value] = []
@@ -71,6 +73,7 @@ class Definition:
         elif part.inputs or part.generators:
             raise errors.InvalidValueError("only a function's first part has inputs and generators")
         limits.TEMPLATES.check(len(part.templates))
+        self._parts.append(part.SerializeToString())
         for message in part.templates:
             self._charge(1 + message.ByteSize() // _TEMPLATE_BYTES_A_NODE)
             slow = message.ByteSize() > KIB
@@ -94,27 +97,18 @@ class Definition:
             raise errors.InvalidValueError("only a function's last part has outputs")
         return None
 
+    def _charge(self, nodes: int) -> None:
+        limits.FUNCTION_NODES.check(self._nodes + nodes, "use fori_loop in place of a Python loop")
+        self._on_charge(nodes)
+        self._nodes += nodes
+
     def _begin(self, part: pb.FunctionPart) -> None:
         limits.FUNCTION_INPUTS.check(len(part.inputs) + part.generators)
         self._generators = part.generators
         for each in part.inputs:
             self._charge(1)
-            self._inputs.append(value := Value(self._layout(each.layout)))
+            self._inputs.append(value := Value(read_layout(self._engine, each.layout)))
             self._bind(each.id, value)
-
-    def _layout(self, given: pb.Contents) -> Tensor:
-        packed = read_spec(self._engine, given.dtype, given.shape, given.device)
-        if len(given.strides) != packed.ndim or any(
-            n % packed.dtype.itemsize for n in given.strides
-        ):
-            raise errors.InvalidValueError(
-                "an input of shape {shape} needs a stride of whole elements for each axis",
-                shape=packed.shape,
-            )
-        spec = Tensor(packed.shape, packed.dtype, tuple(given.strides), readonly=given.readonly)
-        spans = (abs(step) * (n - 1) for n, step in zip(spec.shape, spec.strides, strict=True))
-        limits.TENSOR_BYTES.check(sum(spans))
-        return self._engine.intern(spec, packed.device)
 
     def _finish(self, part: pb.FunctionPart) -> Defined:
         if len(self._regions) > 1:
@@ -124,7 +118,7 @@ class Definition:
         outputs, body = tuple(map(self._value, part.outputs)), self._regions[0].block
         function = Function(tuple(self._inputs), body, outputs, self._generators or 0)
         written = (place for place, x in enumerate(self._inputs) if x in self._written)
-        return Defined(function, self._plans, tuple(written))
+        return Defined(function, self._plans, tuple(written), self._parts, self._nodes)
 
     def _value(self, id_: int) -> Value:
         if id_ not in self._values:

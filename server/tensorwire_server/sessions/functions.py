@@ -13,15 +13,13 @@ from typing import Any
 
 from tensorwire_api import errors, limits
 from tensorwire_api.graph.printing import show_function
-from tensorwire_api.schema.interning import layout_of
-from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire.functions import call_holes
 from tensorwire_server.memory.storage import Failure, Handle, StoredError
 from tensorwire_server.runtime.calls import Pacing, call_compiled, compiled_for
 from tensorwire_server.runtime.evaluate_function import evaluate_function
 from tensorwire_server.runtime.failures import Failures
-from tensorwire_server.runtime.functions import Defined, fail_call
+from tensorwire_server.runtime.functions import Defined, check_inputs, fail_call
 from tensorwire_server.sessions.definitions import Definition
 from tensorwire_server.sessions.planner import Planner
 from tensorwire_server.sessions.records import ParsedTemplate
@@ -103,7 +101,7 @@ class Functions:
         inputs, numbers = operands[1:end], operands[end:]
         try:
             pacing.require_wanted()
-            _check_inputs(defined, inputs)
+            check_inputs(defined, inputs)
             if template.results > max(room, 0):
                 limits.TENSORS.check(limits.TENSORS.value - room + template.results)
             if numbers and min(numbers) < 0:
@@ -122,16 +120,21 @@ class Functions:
             failures.call_site = 0
         return results
 
-    def explain(self, id_: int, inputs: Sequence[Handle]) -> str:
-        """What a call of the function with these inputs would do, as text."""
+    def find(self, id_: int) -> Defined:
+        """The function with that id. If it was refused, this raises its error."""
         entry = self._entries.get(id_)
         if entry is not None and entry.error is not None:
             raise StoredError(Failure(entry.error, self._failures.session, entry.site))
         if entry is None or (defined := entry.defined) is None:
             raise errors.NotFoundError("the session has no function with id {id}", id=id_)
+        return defined
+
+    def explain(self, id_: int, inputs: Sequence[Handle]) -> str:
+        """What a call of the function with these inputs would do, as text."""
+        defined = self.find(id_)
         if len(inputs) != len(defined.function.inputs):
             raise _wrong_counts(defined)
-        _check_inputs(defined, inputs)
+        check_inputs(defined, inputs)
         compiled = compiled_for(defined, inputs, self._failures, self._pacing)
         how = f"not compiled: {compiled}" if isinstance(compiled, str) else compiled.explain()
         return f"{self._engine.lock.outside(show_function, defined.function)}\n\n{how}"
@@ -147,7 +150,6 @@ class Functions:
 
     def _charge(self, entry: _Entry, nodes: int) -> None:
         self._give_way()
-        limits.FUNCTION_NODES.check(entry.nodes + nodes, "use fori_loop in place of a Python loop")
         limits.IDENTITY_NODES.check(self._account.nodes + nodes)
         entry.nodes += nodes
         self._account.nodes += nodes
@@ -171,23 +173,6 @@ class Functions:
             if entry is not None and entry.writes >> place & 1:
                 self._failures.mark(handle.storage, failure)
         return [self._failures.tensor(failure) for _ in range(template.results)]
-
-
-def _check_inputs(defined: Defined, inputs: Sequence[Handle]) -> None:
-    for value, handle in zip(defined.function.inputs, inputs, strict=True):
-        if handle.storage.failure is not None:  # first, since such a tensor's spec may be made up
-            raise StoredError(handle.storage.failure)
-        if handle.spec is not value.spec and layout_of(handle.spec) != layout_of(value.spec):
-            raise errors.SignatureError(
-                "jit: the function takes {expected}, and was given {given}",
-                expected=_described(value.spec),
-                given=_described(handle.spec),
-            )
-
-
-def _described(spec: Tensor) -> str:
-    access = "read-only " if spec.readonly else ""
-    return f"{access}{spec.dtype} {spec.shape} with strides {spec.strides} on {spec.device}"
 
 
 def _wrong_counts(defined: Defined) -> errors.Error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tensorwire_api import dtypes, limits
+from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.schema.argtypes import as_shape
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2, tensor_pb2
@@ -17,6 +17,20 @@ def read_spec(engine: Engine, dtype: str, shape: Sequence[int], device: str) -> 
     limits.DIMENSIONS.check(len(shape))  # before millions of lengths become Python ints
     spec = Tensor(as_shape(tuple(shape)), dtypes.as_dtype(dtype or "float64"))
     return engine.intern(spec, engine.device(device))
+
+
+def read_layout(engine: Engine, given: session_pb2.Contents) -> Tensor:
+    """The spec of a view, with its strides."""
+    packed = read_spec(engine, given.dtype, given.shape, given.device)
+    if len(given.strides) != packed.ndim or any(n % packed.dtype.itemsize for n in given.strides):
+        raise errors.InvalidValueError(
+            "an input of shape {shape} needs a stride of whole elements for each axis",
+            shape=packed.shape,
+        )
+    spec = Tensor(packed.shape, packed.dtype, tuple(given.strides), readonly=given.readonly)
+    spans = (abs(step) * (n - 1) for n, step in zip(spec.shape, spec.strides, strict=True))
+    limits.TENSOR_BYTES.check(sum(spans))
+    return engine.intern(spec, packed.device)
 
 
 def describe(name: str, spec: Tensor, storage: Storage | None) -> tensor_pb2.Tensor:

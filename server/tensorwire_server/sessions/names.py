@@ -23,13 +23,13 @@ from tensorwire_server.memory.storage import Handle
 NAME = re.compile(r"(?!(?:NaN|Infinity)\Z)[A-Za-z_][\w./-]*")
 
 
-def require_valid(names: Sequence[str]) -> None:
+def require_valid(names: Sequence[str], kind: str = "tensor") -> None:
     """Check that these are names, and are all different. This needs no lock."""
     for name in names:
         limits.NAME_LENGTH.check(len(name))
         if not NAME.fullmatch(name):
             raise errors.InvalidValueError(
-                "'{name}' is not a tensor name: start with a letter or _, go on with letters, "
+                f"'{{name}}' is not a {kind} name: start with a letter or _, go on with letters, "
                 "digits and _ . / -, and avoid NaN and Infinity",
                 name=name,
             )

@@ -92,6 +92,7 @@ class Registry:
             yield from entry.session.storages()
         for identity in self.identities():
             yield from (handle.storage for handle in list(identity.names.tensors.values()))
+            yield from identity.functions.storages()
 
     def count_tensors(self) -> int:
         """How many tensors all sessions and names hold."""
@@ -106,10 +107,13 @@ class Registry:
             if id_:
                 entry = self._entry(identity, id_)
             else:
-                self.limit.check(len(self._entries) + 1, "close one, or raise --max-sessions")
+                self.limit.check(
+                    len(self._entries) + 1, "close one, or raise --max-sessions", retry_after=1
+                )
                 self._limit_each.check(
                     1 + sum(each.session.identity is identity for each in self._entries.values()),
                     "close one, end one with `tensorwire kill`, or raise --sessions-per-identity",
+                    retry_after=1,
                 )
                 entry = Entry(Session(self._engine, identity, next(self._numbers), self._observer))
                 self._entries[entry.session.id] = entry

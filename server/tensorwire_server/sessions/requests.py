@@ -2,43 +2,23 @@
 
 from __future__ import annotations
 
-import time
-
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import status
-from tensorwire_server.memory.storage import Failure, StoredError
-from tensorwire_server.sessions import loading
+from tensorwire_server.memory.storage import Failure, Handle, Progress, StoredError
+from tensorwire_server.serving.catalog import describe
+from tensorwire_server.sessions import loading, publishing
 from tensorwire_server.sessions.control import Control
 from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.interpreter import Interpreter
 from tensorwire_server.sessions.messages import add_contents, describe_devices
-
-PATIENCE_SECONDS = 30.0
-"""For how long a writer that has no room waits on the snapshots of a client that fetches none."""
-
-
-class Fetching:
-    """Whether a session's client is getting on with downloading its snapshots."""
-
-    def __init__(self) -> None:
-        self._downloads, self._last = 0, 0.0
-
-    def note(self, downloads: int = 0) -> None:
-        """A snapshot has been taken, or this many downloads have begun."""
-        self._downloads += downloads
-        self._last = time.monotonic()
-
-    def __call__(self) -> bool:
-        """Whether it is."""
-        return bool(self._downloads) or time.monotonic() < self._last + PATIENCE_SECONDS
 
 
 class Requests:
     """A method for each field of `Batch.request`."""
 
     def __init__(self, identity: Identity, state: Interpreter, control: Control) -> None:
-        self.fetching = Fetching()
+        self.progress = Progress()
         self._identity, self._state, self._control = identity, state, control
         self._failures, self._engine = state.failures, state.failures.engine
         self._session, self._lock = state.failures.session, self._engine.lock
@@ -102,8 +82,8 @@ class Requests:
         if request.snapshot:
             limits.TENSORS.check(self._identity.account.tensors + 1)
             taken = self._state.snapshots[request.snapshot] = self._engine.copies.snapshot(handle)
-            taken.is_moving = self.fetching
-            self.fetching.note()
+            taken.progress = self.progress
+            self.progress.note()
             add_contents(reply, handle.spec)
         else:
             handle.storage.check()
@@ -147,8 +127,12 @@ class Requests:
         limits.FILE_ARRAYS.check(len(request.only.names))
         keys = request.only.names[:] if request.HasField("only") else None
         handles = loading.load(self._engine, self._identity, request.path, keys, device)
-        ids = range(request.first_id, request.first_id + len(handles))
+        self._bind_all(request.first_id, handles, reply)
+
+    def _bind_all(self, first_id: int, handles: dict[str, Handle], reply: pb.Reply) -> None:
+        ids = range(first_id, first_id + len(handles))
         try:
+            limits.TENSORS.check(self._identity.account.tensors + len(ids))
             for id_ in ids:
                 self._state.require_new(id_)
         except errors.Error:
@@ -175,3 +159,27 @@ class Requests:
         limits.FUNCTION_INPUTS.check(len(request.inputs))
         inputs = [*map(self._state.find, request.inputs)]
         reply.text = self._state.functions.explain(request.function, inputs)
+
+    def _publish_function(self, request: pb.PublishFunction, reply: pb.Reply) -> None:
+        self._control.require_wanted()
+        publishing.publish(self._identity, self._state, request)
+
+    def _lookup_function(self, request: pb.LookupFunction, reply: pb.Reply) -> None:
+        catalog = self._identity.functions
+        reply.function.CopyFrom(self._lock.outside(lambda: describe(catalog.find(request.name))))
+
+    def _call_published(self, request: pb.CallPublished, reply: pb.Reply) -> None:
+        limits.FUNCTION_INPUTS.check(len(request.arguments))
+        found = {name: self._state.find(id_) for name, id_ in request.arguments.items()}
+        for each in found.values():
+            each.storage.check()
+        held = {name: each.another() for name, each in found.items()}  # in case the session closes
+        try:
+            header, results = self._lock.outside(
+                publishing.call, self._identity, request.name, held
+            )
+        finally:
+            for each in held.values():
+                each.storage.drop()
+        self._bind_all(request.first_id, dict(zip(header.results, results, strict=True)), reply)
+        reply.text = header.structure

@@ -120,14 +120,13 @@ class Session:
                 "the value was sent once, and its memory has since gone to a write; read it again"
             )
         snapshot = kept.another() if kept else self._engine.copies.snapshot(self.tensor(id_))
-        fetching = self._requests.fetching
-        fetching.note(+1)
+        snapshot.progress = self._requests.progress
+        snapshot.progress.note()
         try:
             yield snapshot
             if kept is not None:
                 kept.delivered = True
         finally:
-            fetching.note(-1)
             snapshot.drop()
 
     def close(self) -> None:

@@ -46,6 +46,12 @@ class Observer:
     def batch_ended(self, seconds: float) -> None:
         """A session's batch has been applied and answered."""
 
+    def function_called(self, identity: str, name: str, reason: str, seconds: float) -> None:
+        """A call of a published function has ended."""
+
+    def function_ran(self, identity: str, name: str, rows: int) -> None:
+        """A published function is about to run, on that many rows of one or more calls."""
+
     def failed(self, error: errors.Error) -> None:
         """An error has arisen. Ops that inherit it, and reads that report it, are not told of."""
         skipped = self._ration.take(error.reason)

@@ -78,10 +78,11 @@ print(queued)
         ("bad()", True),
         ("context.Process(target=bad).start()", True),
         ("with context.Pool(1) as pool: pool.apply(bad)", True),
+        ("with tw.connect(): bad(); sys.exit()", True),
         ("bad()\ntry: tw.synchronize()\nexcept IndexError: pass", False),
         ("tw.ones(1)[tw.asarray([5])] = 1; add()", False),
     ],
-    ids=["program", "process", "pool", "heard", "unnamed"],
+    ids=["program", "process", "pool", "closed by an exception", "heard", "unnamed"],
 )
 def test_a_failed_write_to_a_name_is_told_of_before_the_exit(server, program, told):
     server.call("CreateTensor", name="x", values=[0])
@@ -201,6 +202,15 @@ def test_a_thread_hears_of_its_own_failed_write_whoever_else_has(session, heard_
         for thread in first, bystander:
             thread.submit(tw.synchronize).result()
     tw.synchronize()
+
+
+def test_a_thread_hears_that_its_write_failed_on_another_threads_error(session):
+    failed, target = tw.zeros(2)[tw.asarray([0, 5])], tw.zeros(2)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(target.__setitem__, ..., failed).result()
+        for synchronize in tw.synchronize, lambda: pool.submit(tw.synchronize).result():
+            with pytest.raises(errors.IndexOutOfRangeError):
+                synchronize()
 
 
 def test_a_new_thread_does_not_inherit_the_errors_of_one_that_has_ended(session):

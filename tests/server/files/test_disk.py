@@ -221,6 +221,25 @@ def test_files_are_listed_in_order_over_pages_and_only_ones_own_are_deleted(alic
         (alice.folder / path).unlink()
 
 
+def test_deleting_a_link_leaves_its_file(alice):
+    save(alice, "run/x.npy", 1)
+    (alice.folder / "latest.npy").symlink_to("run/x.npy")
+    alice.delete_file("latest.npy")
+    assert everything_in(alice.folder) == ["run", "run/x.npy"]
+
+
+def test_saves_and_deletes_side_by_side_that_always_fit_are_never_refused(alice, quota_server):
+    def work(session, number):
+        x = tw.zeros(260_000, dtype="uint8", device=session.devices()[0])
+        for _ in range(20):
+            session.save(f"{number}.npy", x)
+            session.delete_file(f"{number}.npy")
+        session.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        [*pool.map(work, [tw.connect(quota_server.address, token="a") for _ in range(4)], range(4))]
+
+
 def test_names_are_listed_and_removed_while_arrays_keep_their_storage(alice):
     for name in "b", "a":
         tw.publish(name, tw.ones(100))

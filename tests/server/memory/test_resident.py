@@ -151,8 +151,8 @@ def tight(start_server, tmp_path):
     held_up = f"""
 import os, time
 from tensorwire_server.files import formats
-from tensorwire_server.sessions import requests
-requests.PATIENCE_SECONDS = 1
+from tensorwire_server.memory.storage import Progress
+Progress.PATIENCE_SECONDS = 1
 def write(*arguments, write=formats.write):
     while not os.path.exists("{tmp_path}/go"):
         time.sleep(0.01)
@@ -187,10 +187,15 @@ def test_a_write_with_no_room_for_a_copy_waits_for_a_save_a_download_or_a_read(t
             assert (reading.result()[0].sum(), float(x.sum())) == (2 * MIB, 3 * MIB)
 
 
-def test_it_does_not_wait_for_ever_on_a_client_that_never_fetches_its_snapshot(tight):
+@pytest.mark.parametrize("how", ["never starts", "stops half way"])
+def test_it_does_not_wait_for_ever_on_a_client_that_does_not_fetch(tight, how):
     with RawSession(tight) as stream, tw.connect(tight.address):
-        stream.batch(lookup={"name": "x", "id": 1})
-        stream.batch(read={"id": 1, "snapshot": 2})
+        if how == "never starts":
+            stream.batch(lookup={"name": "x", "id": 1})
+            stream.batch(read={"id": 1, "snapshot": 2})
+        else:
+            next(chunks := tight.stub.Download(pb.DownloadRequest(name="x")))
+            next(chunks)
         tw.lookup("x")[0] = 1
         with pytest.raises(errors.AllocationError, match="--memory-limit"):
             tw.synchronize()
@@ -211,6 +216,25 @@ def test_an_op_on_a_broadcast_that_would_take_many_minutes_is_refused(server, na
         pytest.raises(errors.LimitError, match="estimated seconds"),
     ):
         getattr(tw, name)(tw.broadcast_to(tw.ones(2), (2**35, 2)), axis=0).numpy()
+
+
+def test_so_is_a_library_call_under_jit(server):
+    with (
+        tw.connect(server.address, timeout=20),
+        pytest.raises(errors.LimitError, match="estimated"),
+    ):
+        tw.jit(lambda x: x.prod(axis=0))(
+            tw.broadcast_to(tw.ones(2, dtype=complex), (2**35, 2))
+        ).numpy()
+
+
+@pytest.mark.slow
+def test_so_is_a_product_that_blas_cannot_speed_up(server):
+    with (
+        tw.connect(server.address, timeout=20),
+        pytest.raises(errors.LimitError, match="estimated"),
+    ):
+        (lambda x: x[:, None, None] @ x[None, :, :, None])(tw.ones((12_000, 15_000))).numpy()
 
 
 def test_one_that_is_quick_still_runs(session):

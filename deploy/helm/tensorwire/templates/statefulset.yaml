@@ -93,9 +93,11 @@ spec:
               containerPort: 9464
             {{- end }}
           # The kubelet speaks no TLS and has no certificate, so it asks the port for health alone.
+          # Only readiness waits for the persisted functions to load.
           startupProbe:
             grpc:
               port: 50052
+              service: liveness
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 150
@@ -104,6 +106,9 @@ spec:
           {{ . }}:
             grpc:
               port: 50052
+              {{- if eq . "livenessProbe" }}
+              service: liveness
+              {{- end }}
             periodSeconds: 10
             timeoutSeconds: 60
             failureThreshold: 3

@@ -13,6 +13,7 @@ from tensorwire_api.schema.index import out_of_range
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.compiler.nests.ir import ARENA, Access, Check, LibraryCall, Window
+from tensorwire_server.kernels import durations
 
 _WORD = Tensor((), dtypes.int64)
 
@@ -67,6 +68,8 @@ class Frame:
             operands[:2] = stream_of(item.node, self.generators, self._draws[item])
             self._draws[item] += 1
         try:
+            if item.work >= durations.LEAST_WORK and self.device.kind == "cpu":
+                durations.require_brief(item.node.form, self.device, operands, item.work)
             if item.fills:
                 item.compute(*operands, self.array(item.results[0]))
                 return

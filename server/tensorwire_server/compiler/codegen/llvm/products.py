@@ -9,6 +9,7 @@ from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.compiler.codegen.llvm import ufunc_loops
 from tensorwire_server.compiler.nests.builder import spread
 from tensorwire_server.compiler.nests.ir import LibraryCall
+from tensorwire_server.kernels import durations
 
 
 def _is_packed(x: Tensor) -> bool:
@@ -25,6 +26,8 @@ def words_for(item: LibraryCall) -> list[int] | None:
     then the lengths and strides, in the order in which a generalized ufunc's loop takes them.
     """
     if item.node.form.call.op not in (linalg.matmul, products.dot) or not item.fills:
+        return None
+    if item.work >= durations.LEAST_PLAIN_WORK:  # which Python must time first
         return None
     windows = [*item.operands, *item.results]
     x1, x2, result = (each.spec for each in windows)

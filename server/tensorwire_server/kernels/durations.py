@@ -2,7 +2,8 @@
 
 A broadcast or a sliding window can have far more elements than any memory holds, and a step takes
 from a fraction of a nanosecond to hundreds, by op, dtype and layout. So before such an op starts,
-a small corner of it is timed. Processor time is used, which a busy machine does not stretch.
+or any with very many steps, a small corner of it is timed. Processor time is used, which a busy
+machine does not stretch.
 """
 
 from __future__ import annotations
@@ -24,9 +25,11 @@ from tensorwire_server.kernels import registry
 
 log = logging.getLogger(__name__)
 
-SECONDS = Limit("estimated seconds of one op on broadcast or overlapping views", 120)
+SECONDS = Limit("estimated seconds of one op on a CPU", 200)
 LEAST_WORK = 2**28
 """Fewer steps than this stay within the limit at the slowest rate."""
+LEAST_PLAIN_WORK = 2**32
+"""The same for operands that are all in memory, where the slowest ops have too few elements."""
 _SAMPLE_WORK = 2**20
 _LARGEST_TARGET = 2**22  # elements of the copy that a sample of a write gets
 
@@ -34,7 +37,9 @@ _LARGEST_TARGET = 2**22  # elements of the copy that a sample of a write gets
 def require_brief(form: Form, device: Device, values: Sequence[Any], work: int) -> None:
     """Refuse a call that would take too long. `values` has an array or a number for each slot."""
     arrays = [each for each in values if isinstance(each, np.ndarray)]
-    if not any(each.nbytes > np.ptp(byte_bounds(each)) for each in arrays):
+    expanded = any(each.nbytes > np.ptp(byte_bounds(each)) for each in arrays)
+    # LAPACK is far slower a step on a small matrix, and its declared work is close to the truth.
+    if not expanded and (work < LEAST_PLAIN_WORK or form.call.op.name.startswith("linalg.")):
         return
     try:
         seconds = work * _seconds_a_step(form, device, values)
