@@ -7,6 +7,7 @@ import pytest
 import tensorwire as tw
 from support.gates import Gate
 from support.harness import DEVICES, Server, cpus, eventually, on_the_double
+from support.serving import delete_all
 
 pytest.register_assert_rewrite(
     "support.fusion", "support.op_samples", "support.oracles", "support.programs"
@@ -96,6 +97,7 @@ def server(request):
     cuda = request.node.get_closest_marker("cuda")
     shared_server = request.getfixturevalue("on_cuda" if cuda else "shared_server")
     yield shared_server
+    delete_all(shared_server)
     while page := shared_server.call("ListTensors").get("tensors"):
         for tensor in page:
             shared_server.call("DeleteTensor", name=tensor["name"])
@@ -135,5 +137,6 @@ def gated(gated_server):
     """A server with a `gate`, which every test must leave as empty as it found it."""
     yield gated_server
     gated_server.call("DeleteAllTensors")
+    delete_all(gated_server)
     eventually(lambda: gated_server.memory_used() == 0)
     assert "unforeseen" not in gated_server.news()

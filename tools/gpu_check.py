@@ -49,6 +49,7 @@ TESTS = [
     "tests/server/sessions/test_traces.py",
     "tests/server/kernels/test_ops.py",
     "tests/server/memory/test_memory.py",
+    "tests/server/serving/test_publishing.py",
 ]
 JIT_TESTS = "tests/server/compiler/test_cuda_functions.py"  # all of them, with no filter
 MODEL_TEST = "tests/server/memory/test_memory_model.py"  # which needs Hypothesis

@@ -25,7 +25,7 @@ class DiskQuota:
 
     @contextmanager
     def reserving(self, size: int) -> Iterator[None]:
-        """Set room aside while this thread writes a draft, so saves side by side share the quota."""
+        """Set room aside while this thread writes a draft, so that saves share the quota."""
         with self._lock:
             self._require(size, sum(self._reserved.values()))
             self._reserved[threading.get_ident()] = max(size, 0)

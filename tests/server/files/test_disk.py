@@ -12,41 +12,13 @@ import pytest
 import safetensors.numpy
 
 import tensorwire as tw
+from support.faults import faulty
 from support.harness import MIB, Server, run_python
 from support.watching import command
 from tensorwire import errors
 from tensorwire_server.files import drafts
 
 FORMATS = ["x.npy", "x.npz", "x.safetensors"]
-
-# Counts each use of the disk that a save makes, and at the one that the file `fault` numbers, dies
-# or fails as a full disk does.
-FAULTY = """
-import errno, os, sys
-from tensorwire_server.files import formats
-def step():
-    if os.path.exists(FAULT):
-        with open(FAULT, "r+") as file:
-            left, kind = file.read().split()
-            file.seek(0)
-            file.write(f"{int(left) - 1:<3} {kind}")
-        if left == "0":
-            os._exit(9) if kind == "kill" else None
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-def hook(event, arguments):
-    if event in ("open", "os.mkdir", "os.rename", "os.link", "os.chmod"):
-        cleaning = event == "open" and sys._getframe(1).f_globals["__name__"] == "shutil"
-        if ".draft" in str(arguments[0]) and not cleaning:
-            step()
-sys.addaudithook(hook)
-def write(file, *rest, write=formats.write):
-    write(file, *rest)
-    whole = file.read_bytes()
-    os.truncate(file, len(whole) // 2)
-    step()
-    file.write_bytes(whole)
-formats.write, os.fsync = write, lambda file, fsync=os.fsync: step() or fsync(file)
-"""
 
 
 def save(session, name, value, size=1000, **options):
@@ -72,9 +44,7 @@ def test_a_fault_at_any_step_of_a_save_leaves_one_whole_file(start_server, tmp_p
     server = None
     for step in range(40):
         if server is None or server.process.poll() is not None:
-            server = start_server(
-                "--data-dir", data, "--session-grace", 0, prelude=f"FAULT = {str(fault)!r}{FAULTY}"
-            )
+            server = start_server("--data-dir", data, "--session-grace", 0, prelude=faulty(fault))
         assert step == 0 or everything_in(file.parent) == [name]
         session = tw.connect(server.address)
         save(session, name, 1, replace=True)
