@@ -28,7 +28,7 @@ SAMPLE_RESULTS = {"y": [[54, 62, 70]], "turned": [[{"re": 0, "im": 1}, {"re": 0,
 
 
 def rewritten(data, change=None, **metadata):
-    """A file whose definition has been changed, with a checksum to match, as the manual gives it."""
+    """A file with a changed definition, and a checksum to match, as the manual gives it."""
     arrays = safetensors.numpy.load(data)
     if change is not None:
         change(message := FunctionFile.FromString(arrays["definition"].tobytes()))

@@ -66,6 +66,8 @@ class Line:
 
     def pass_through(self, ticket: Ticket, run: Callable[[Batch], None]) -> None:
         """Return when all of a call's rows have been run, by this thread or others; or raise."""
+        if not ticket.rows:
+            return
         with self._lock:
             limits.WAITING_CALLS.check(self._calls + 1, retry_after=_RETRY_SECONDS)
             limits.WAITING_BYTES.check(

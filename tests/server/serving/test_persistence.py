@@ -99,7 +99,7 @@ files.open_file = open_file
         health_pb2.HealthCheckRequest(service="liveness")
     )
     assert (live.status, server.health()) == (live.SERVING, "NOT_SERVING")
-    assert not (inference(server, "ServerReady").ready or waiting.done())
+    assert (inference(server, "ServerReady").ready, waiting.done()) == (False, False)
     (tmp_path / "go").touch()
     assert "y" in waiting.result().results
     eventually(lambda: server.health() == "SERVING")

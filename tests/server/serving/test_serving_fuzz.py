@@ -51,10 +51,10 @@ def scrambled(data, rng):
     return bytes(data[: rng.choice([None, None, None, rng.randrange(len(data))])])
 
 
-def outcome(send):
+def outcome(send, request, **options):
     try:
         with typed():
-            send()
+            send(request, **options)
     except errors.Error as error:
         assert not isinstance(error, errors.UnknownError | errors.UnavailableError)  # noqa: PT017
         return error.reason
@@ -88,14 +88,9 @@ def test_damaged_files_are_skipped_or_serve(start_server, tmp_path):
         for owner in owners:
             header = [("authorization", f"Bearer {owner:_<16}")]
             server.stub.ListFunctions(pb.ListFunctionsRequest(), metadata=header)
-            counts[
-                outcome(lambda: server.stub.CallFunction(request, metadata=header, timeout=1))
-            ] += 1  # noqa: B023
-            outcome(
-                lambda: server.stub.DeleteFunction(
-                    pb.DeleteFunctionRequest(name="sample"), metadata=header
-                )
-            )  # noqa: B023
+            counts[outcome(server.stub.CallFunction, request, metadata=header, timeout=1)] += 1
+            deletion = pb.DeleteFunctionRequest(name="sample")
+            outcome(server.stub.DeleteFunction, deletion, metadata=header, timeout=30)
         assert "Traceback" not in server.log, server.log[server.log.index("Traceback") :][:3000]
         server.stop()
     print(counts)
@@ -135,7 +130,7 @@ def test_damaged_requests_are_refused_or_answered(start_server, tmp_path):
         damage(request := type(model).FromString(model.SerializeToString()), rng)
         data = request.SerializeToString()
         data = scrambled(data, rng) if data and rng.random() < 0.2 else data
-        counts[outcome(lambda: send(data, timeout=30))] += 1  # noqa: B023
+        counts[outcome(send, data, timeout=30)] += 1
     print(counts)
     assert {"OK", "SHAPE_MISMATCH", "SIGNATURE_MISMATCH", "DTYPE_MISMATCH"} <= counts.keys()
     delete_all(server)
