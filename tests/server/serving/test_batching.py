@@ -172,7 +172,7 @@ def test_overload_is_refused_at_once_and_a_late_call_is_not_run(held):
 
 
 def test_smaller_batches_serve_when_memory_is_short(start_server):
-    server = start_server("--quota", "1MiB")
+    server = start_server("--quota", "4MiB")  # 200 rows take 16 MB
     with tw.connect(server.address):
         wide = tw.ones((1, 10_000))
         tw.publish_function(
