@@ -235,7 +235,7 @@ def test_grpcurl_finds_both_services_by_reflection(model):
     found = grpcurl(
         "inference.GRPCInferenceService/ModelInfer", {"model_name": "m", "inputs": [TYPED]}
     )
-    assert found["outputs"][0]["contents"] == {"intContents": [2, 4]}
+    assert found["outputs"][0]["contents"] == {"int_contents": [2, 4]}
     ours = "tensorwire.v1.TensorService/"
     model.call("CreateTensor", name="rows", dtype="int8", values=[[3]])
     found = grpcurl(
