@@ -31,6 +31,7 @@ from tensorwire._jit.published import publish_function as publish_function
 from tensorwire._jit.published import unpublish_function as unpublish_function
 from tensorwire._numpy.data_types.left_out import hooks as _hooks
 from tensorwire._numpy.namespace import *  # noqa: F403
+from tensorwire._profile.profile import profile as profile
 from tensorwire._session import stored as _stored  # noqa: F401
 from tensorwire._session.connect import connect as connect
 from tensorwire._session.device import Device as Device

@@ -229,3 +229,28 @@ def health() -> int:
             raise error from None
     click.echo(status)
     return int(status != "SERVING")
+
+
+@tensorwire.command(context_settings={"allow_interspersed_args": False})
+@click.option("--save", type=click.Path(dir_okay=False, writable=True), help="Also write a trace for Perfetto.")
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@options.connection
+def profile(save: str | None, script: str, arguments: tuple[str, ...]) -> int:
+    """Run a Python script, and show which of its lines cost the most.
+
+    The table goes to standard error, and the exit code is the script's.
+    """
+    import signal
+    import subprocess
+
+    if save and not os.path.isdir(os.path.dirname(save) or "."):
+        raise click.BadParameter("its folder does not exist", param_hint="--save")
+    flags = {name: options.given(name) for name in ("address", "timeout", *options.CREDENTIALS)}
+    variables = {f"TENSORWIRE_{name.upper()}": value for name, value in flags.items() if value}
+    command = [sys.executable, "-m", "tensorwire._profile.script", save or "", script, *arguments]
+    with subprocess.Popen(command, env=os.environ | variables) as running:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends Ctrl-C to the script too
+        signal.signal(signal.SIGTERM, lambda *_: running.terminate())
+        code = running.wait()
+    return code if code >= 0 else 128 - code

@@ -125,6 +125,7 @@ class Server:
         for name in _HEALTH_NAMES:
             self._health.set(name, health_pb2.HealthCheckResponse.NOT_SERVING)
         warnings.simplefilter("ignore", RuntimeWarning)
+        warnings.filterwarnings("ignore", module=r"tensorwire_server\.kernels|(cupyx\.)?scipy")
         if found := function_files(settings.data_dir) if settings.data_dir else []:
             threading.Thread(target=self._load, args=[found], name="load", daemon=True).start()
         else:

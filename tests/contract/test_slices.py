@@ -11,7 +11,7 @@ from support.harness import MIB, Server
 from support.op_samples import find
 from tensorwire_api.ops import OPS
 from tensorwire_api.schema.slices import SLICE_BYTES, slice_bytes, slices
-from tensorwire_server.backends import special_functions
+from tensorwire_server.backends import scipy_module
 
 LIMIT = 48 * MIB
 #: For each op, its arguments for a batch of n. A tuple in a list is the shape of a tensor.
@@ -99,7 +99,7 @@ def test_a_kernel_that_works_in_slices_stays_within_its_charge(monkeypatch, name
     arrays, settings = operands(name, 300, dtype)
     places = {parameter: object() for parameter in [*OPS[name].signature.parameters][: len(arrays)]}
     reversed_ = {place: x[..., ::-1] for place, x in zip(places.values(), arrays, strict=True)}
-    special_functions(np)  # so that importing SciPy does not count
+    scipy_module(np, "special")  # so that importing SciPy does not count
     peak, charge = peak_and_charge(name, places | settings, reversed_)
     assert peak <= charge + NUMPYS_BUFFERS
 

@@ -81,6 +81,8 @@ def admit(x: Handle, cause: str) -> None:
             raise error
         warnings.warn(str(error), ImplicitDownloadWarning, stacklevel=callers_level())
     spec.device.session._implicit_downloads += 1
+    if ledger := spec.device.session._ledger:
+        ledger.count("implicit_downloads", 1)
 
 
 def callers_level() -> int:

@@ -119,6 +119,9 @@ def upload(kind: type[H], host: NDArray[Any], dtype: dtypes.DType, device: Devic
         elif queue.ops + (queue.bytes_in - queue.bytes_out) // _BYTES_AN_OP >= queue.due:
             session._link.nudge(session._timeout)
     session._uploaded += spec.nbytes
+    if ledger := session._ledger:
+        ledger.count("uploads", 1)
+        ledger.count("bytes_uploaded", spec.nbytes)
     return handle
 
 
@@ -146,6 +149,8 @@ def values_of(spec: Tensor, contents: pb.Contents, snapshot: int) -> NDArray[Any
     else:
         array = np.ndarray(spec.shape, spec.dtype, contents.data).copy()
     session._downloaded += spec.nbytes
+    if ledger := session._ledger:
+        ledger.count("bytes_downloaded", spec.nbytes)
     return array
 
 

@@ -60,6 +60,7 @@ def while_loop(cond_fun: Callable[[T], Any], body_fun: Callable[[T], T], init_va
     """
 
     def record(recorder: Recorder) -> Any:
+        recorder.has_while_loop = True
         return record_loop(recorder, "while_loop", cond_fun, body_fun, init_val)
 
     functions = {"cond_fun": cond_fun, "body_fun": body_fun}

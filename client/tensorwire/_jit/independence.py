@@ -28,8 +28,13 @@ def require_independent(
     examples: Sequence[NDArray[Any]],
     names: Sequence[str],
     device: Device,
+    *,
+    made_up: bool,
 ) -> None:
-    """Refuse a function if a row's results change with its neighbours, or with its place."""
+    """Refuse a function if a row's results change with its neighbours, or with its place.
+
+    Without `made_up` only the examples' own rows are tried, since a loop might never end on others.
+    """
 
     def run(trace: Trace, arguments: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
         results = trace.call_with_fixed_draws([asarray(each, device=device) for each in arguments])
@@ -39,7 +44,7 @@ def require_independent(
     for turn in range(_ROUNDS):
         place = -(turn % 2)
         # Made-up rows show most. But the function may need real ones, such as invertible matrices.
-        for vary in True, False:
+        for vary in [True] * made_up + [False]:
             first, second = ([_rows_like(x, rows, rng, vary * n) for x in examples] for n in (1, 3))
             for ours, theirs in zip(first, second, strict=True):
                 theirs[place] = ours[place]
@@ -48,6 +53,8 @@ def require_independent(
                 alone = base if several.draws else run(single, [x[[place]] for x in first])
             except (errors.LinAlgError, errors.IndexOutOfRangeError, errors.InvalidValueError):
                 continue
+            except errors.AllocationError:  # single rows may still fit
+                return
             for name, x, *others in zip(names, base, beside_others, alone, strict=True):
                 if not all(_agree(x[place], other[place]) for other in others):
                     raise errors.InvalidValueError(

@@ -19,6 +19,7 @@ from tensorwire._core.names import require_name
 from tensorwire._core.scalars import as_array
 from tensorwire._jit import structure
 from tensorwire._jit.independence import require_independent
+from tensorwire._jit.spans import Spans, require_rows_apart
 from tensorwire._jit.trace import Trace
 from tensorwire._numpy.random.generator import Generator
 from tensorwire._session.connect import default_session
@@ -99,10 +100,11 @@ class _Variant:
         uploads: dict[Any, Array],
     ) -> None:
         leaves: list[tuple[str, Any]] = []
-        nests = []
+        nests, self.spans = [], Spans()
 
         def flat(*arguments: Array) -> list[Array]:
-            nests.append(structure.flatten(f(*arguments), leaves))
+            with self.spans.noting():
+                nests.append(structure.flatten(f(*arguments), leaves))
             limits.PUBLISHED_TENSORS.check(len(leaves))
             # A copy, so that no result shares memory with an argument or a closed-over array.
             return [call(Array, creation.copy, (_result(*each, device),)) for each in leaves]
@@ -193,10 +195,13 @@ def _require_rows(variants: dict[Any, _Variant], examples: Sequence[Any], device
                 )
     if any(place >= len(examples) for each in variants.values() for place in each.trace._written):
         return  # the server refuses that, and a trial would write those arrays
+    *_, fewer, more = variants
+    require_rows_apart(variants[fewer].spans, variants[more].spans, more // fewer)
     rows = _TRIED_ROWS if _TRIED_ROWS in variants else 2
     some = (each[:_MOST_EXAMPLE_ROWS] for each in examples)
     hosts = [each.numpy() if isinstance(each, Array) else each for each in some]
-    require_independent(single.trace, variants[rows].trace, rows, hosts, single.results, device)
+    traces, made_up = (single.trace, variants[rows].trace), not single.spans.has_while_loop
+    require_independent(*traces, rows, hosts, single.results, device, made_up=made_up)
 
 
 def _require_publishing(session: Session) -> Session:
@@ -253,14 +258,15 @@ class PublishedFunction:
         for name, value in (given | named).items():
             try:
                 dtype = dtypes.as_dtype(parameters[name].dtype) if name in parameters else None
+                if dtype and type(value) is list and not value and self._described.batched:
+                    value = np.empty((0, *parameters[name].shape[1:]), dtype)
                 arrays[name] = self._argument(value, dtype)
             except errors.Error as error:
                 raise self._about(error, name) from None
         first = FIRST_ID + session._next_id() * limits.FILE_ARRAYS.value
         ids = {name: x._id for name, x in arrays.items()}
-        reply = session._ask(
-            call_published={"name": self._name, "arguments": ids, "first_id": first}
-        )
+        request = {"name": self._name, "arguments": ids, "first_id": first, "leading": [*given]}
+        reply = session._ask(call_published=request)
         results = [Array(first + n, spec_in(session, x)) for n, x in enumerate(reply.tensors)]
         if not reply.text:  # it was published by a client in another language
             return dict(zip(reply.names, results, strict=True))

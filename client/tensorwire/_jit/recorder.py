@@ -10,7 +10,7 @@ import contextlib
 import hashlib
 import itertools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,6 +87,9 @@ class Recorder:
         """The generators whose seeds come with each call, in order, and how often each is used."""
         self.seeded: set[Generator] = set()
         """Those that were given a seed inside the function, and so are constants."""
+        self.has_while_loop = False
+        self.on_op: Callable[[Op, Sequence[OpParameter], Sequence[Any], int], None] | None = None
+        """Told of each op, with its arguments and the size of its results."""
         self._next_number = itertools.count(1).__next__
         self._plans: dict[Any, _Plan] = {}
         self._stand_ins: dict[int, Traced] = {}  # by the `id` of a captured array
@@ -234,6 +237,8 @@ class Recorder:
         else:
             plan = self._plans.get((key, *sizes)) or self._plan(op, parameters, values, flat)
             specs = plan.specs
+        if self.on_op is not None:
+            self.on_op(op, parameters, values, sum(each.size for each in specs))
         self.nodes += 1
         limits.FUNCTION_NODES.check(self.nodes, "use fori_loop in place of a Python loop")
         region, words[0] = self.region, plan.template

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from tensorwire._session import exits
@@ -17,6 +18,8 @@ from tensorwire_api import errors
 from tensorwire_api.wire.addresses import parse_address
 
 _connecting = threading.RLock()
+ON_CONNECT: list[Callable[[Session], None]] = []
+"""Each is called with every new session."""
 
 
 def connect(
@@ -60,6 +63,8 @@ def connect(
         raise errors.SignatureError("connect: address is a {type}", type=type(address).__name__)
     OPEN.append(session)
     exits.watch_worker()
+    for callback in ON_CONNECT:
+        callback(session)
     return session
 
 

@@ -16,6 +16,7 @@ from google.protobuf.message import Message
 
 from tensorwire._session import recording
 from tensorwire._session.device import Device, DeviceInfo
+from tensorwire._session.ledger import Ledger
 from tensorwire._session.pending import Pending, Worker, in_thread
 from tensorwire._session.transport.backoff import pauses
 from tensorwire._session.transport.channel import Channel
@@ -80,6 +81,8 @@ class Session(_Extensions):
         self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False
         self._channel = channel
+        self._ledger: Ledger | None = None
+        """Set during a profile."""
         self._next_cancel = itertools.count(1).__next__
         self._reader = Worker()  # finishes the futures of `read_async`
         may_return = private.is_running if private else lambda: True
@@ -93,6 +96,7 @@ class Session(_Extensions):
             raise
         self._id, self._has_functions = opened.session, opened.functions
         self._has_cancel, self._has_publishing = opened.cancel, opened.publishing
+        self._has_profiling = opened.profiling
         try:
             protocol.require_spoken(opened.protocol_version)
         except errors.Error:
@@ -158,6 +162,8 @@ class Session(_Extensions):
             return
         try:
             self._reader.finish()
+            if self._ledger is not None:
+                self._ledger.end()
             dead = self._link.failure is not None
             if not dead or (self._link.lost_work and not self._failure_reported):
                 self._synchronize([], closing=True)
@@ -236,6 +242,7 @@ class Session(_Extensions):
 
     def _wait(self, pending: Pending[pb.Reply]) -> pb.Reply:
         """The reply to a request, or the error that it carries."""
+        began = (ledger := self._ledger) and time.perf_counter()
         try:
             if not pending.wait(self._timeout):
                 raise errors.WaitTimeoutError(
@@ -249,6 +256,8 @@ class Session(_Extensions):
         except errors.Error:
             self._failure_reported = True
             raise
+        if ledger and began:
+            ledger.waited(began, reply.profiled_seconds)
         if reply.HasField("error"):
             self._unheard.forget(reply)
             raise error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
@@ -312,8 +321,12 @@ class Session(_Extensions):
         for count, pause in enumerate(pauses(_LONGEST_PAUSE), 1):
             self._require_usable()
             self._round_trips += 1
+            began = time.perf_counter()
             try:
-                return attempt()
+                result = attempt()
+                if ledger := self._ledger:
+                    ledger.waited(began)
+                return result
             except (grpc.RpcError, ValueError, errors.Error) as failed:
                 if self._closed:  # by another thread, which is the cause of whatever went wrong
                     raise _closed_error() from None

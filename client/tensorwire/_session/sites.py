@@ -7,12 +7,14 @@ that an error can reach the thread that caused it.
 
 from __future__ import annotations
 
+import contextlib
 import heapq
 import itertools
 import os
 import sys
 import threading
 import weakref
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 
 from tensorwire_api.wire.protocol import THREAD_SHIFT
@@ -25,6 +27,7 @@ _OURS = -1
 _codes: list[CodeType] = []  # which keeps each alive, and so its id its own
 BASES: dict[int, int] = {}
 """By the id of a code object. If positive, a site is this, the frame's `f_lasti` and the tag."""
+_LIBRARY_TESTS: list[Callable[[str], bool]] = []
 _lock = threading.RLock()
 _unused_tags: list[int] = []
 _new_tag = itertools.count(0, 1 << THREAD_SHIFT).__next__
@@ -70,13 +73,35 @@ def here(depth: int = 3) -> int:
     return 0
 
 
+@contextlib.contextmanager
+def skipping(is_library: Callable[[str], bool]) -> Iterator[None]:
+    """For a while, a site lies in no file of which that is true, but in what called it."""
+    try:
+        _LIBRARY_TESTS.append(is_library)
+        _classify_again()
+        yield
+    finally:
+        _LIBRARY_TESTS.remove(is_library)
+        _classify_again()
+
+
+def _classify_again() -> None:
+    with _lock:
+        BASES.update((id(code), _base(code, number)) for number, code in enumerate(_codes, 1))
+
+
+def _base(code: CodeType, number: int) -> int:
+    file = code.co_filename
+    skipped = file.startswith(_PACKAGE) or any(test(file) for test in _LIBRARY_TESTS)
+    return _OURS if skipped else number << _OFFSET_BITS
+
+
 def _register(code: CodeType) -> int:
     with _lock:
         if len(_codes) >= _MAX_CODES:
             return 0
         _codes.append(code)
-        ours = code.co_filename.startswith(_PACKAGE)
-        base = BASES[id(code)] = _OURS if ours else len(_codes) << _OFFSET_BITS
+        base = BASES[id(code)] = _base(code, len(_codes))
         return base
 
 

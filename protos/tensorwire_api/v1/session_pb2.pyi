@@ -50,7 +50,7 @@ class Open(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("protocol_version", "session", "devices", "grace_seconds", "functions", "cancel", "publishing")
+    __slots__ = ("protocol_version", "session", "devices", "grace_seconds", "functions", "cancel", "publishing", "profiling")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
@@ -58,6 +58,7 @@ class Opened(_message.Message):
     FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
     PUBLISHING_FIELD_NUMBER: _ClassVar[int]
+    PROFILING_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     session: str
     devices: _containers.RepeatedScalarFieldContainer[str]
@@ -65,10 +66,11 @@ class Opened(_message.Message):
     functions: bool
     cancel: bool
     publishing: bool
-    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ..., functions: bool = ..., cancel: bool = ..., publishing: bool = ...) -> None: ...
+    profiling: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ..., functions: bool = ..., cancel: bool = ..., publishing: bool = ..., profiling: bool = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "explain", "cancel_ends", "publish_function", "lookup_function", "call_published", "forget_templates", "functions")
+    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "explain", "cancel_ends", "publish_function", "lookup_function", "call_published", "profile", "forget_templates", "functions")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
     TEMPLATES_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +90,7 @@ class Batch(_message.Message):
     PUBLISH_FUNCTION_FIELD_NUMBER: _ClassVar[int]
     LOOKUP_FUNCTION_FIELD_NUMBER: _ClassVar[int]
     CALL_PUBLISHED_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
     FORGET_TEMPLATES_FIELD_NUMBER: _ClassVar[int]
     FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
     sequence: int
@@ -109,9 +112,10 @@ class Batch(_message.Message):
     publish_function: PublishFunction
     lookup_function: LookupFunction
     call_published: CallPublished
+    profile: Profile
     forget_templates: bool
     functions: _containers.RepeatedCompositeFieldContainer[FunctionPart]
-    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., cancel_ends: _Optional[_Union[CancelEnds, _Mapping]] = ..., publish_function: _Optional[_Union[PublishFunction, _Mapping]] = ..., lookup_function: _Optional[_Union[LookupFunction, _Mapping]] = ..., call_published: _Optional[_Union[CallPublished, _Mapping]] = ..., forget_templates: bool = ..., functions: _Optional[_Iterable[_Union[FunctionPart, _Mapping]]] = ...) -> None: ...
+    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., cancel_ends: _Optional[_Union[CancelEnds, _Mapping]] = ..., publish_function: _Optional[_Union[PublishFunction, _Mapping]] = ..., lookup_function: _Optional[_Union[LookupFunction, _Mapping]] = ..., call_published: _Optional[_Union[CallPublished, _Mapping]] = ..., profile: _Optional[_Union[Profile, _Mapping]] = ..., forget_templates: bool = ..., functions: _Optional[_Iterable[_Union[FunctionPart, _Mapping]]] = ...) -> None: ...
 
 class FunctionPart(_message.Message):
     __slots__ = ("id", "inputs", "generators", "writes", "templates", "code", "outputs", "last")
@@ -340,7 +344,7 @@ class LookupFunction(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class CallPublished(_message.Message):
-    __slots__ = ("name", "arguments", "first_id")
+    __slots__ = ("name", "arguments", "first_id", "leading")
     class ArgumentsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -351,13 +355,53 @@ class CallPublished(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
     FIRST_ID_FIELD_NUMBER: _ClassVar[int]
+    LEADING_FIELD_NUMBER: _ClassVar[int]
     name: str
     arguments: _containers.ScalarMap[str, int]
     first_id: int
-    def __init__(self, name: _Optional[str] = ..., arguments: _Optional[_Mapping[str, int]] = ..., first_id: _Optional[int] = ...) -> None: ...
+    leading: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., arguments: _Optional[_Mapping[str, int]] = ..., first_id: _Optional[int] = ..., leading: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Profile(_message.Message):
+    __slots__ = ("on",)
+    ON_FIELD_NUMBER: _ClassVar[int]
+    on: bool
+    def __init__(self, on: bool = ...) -> None: ...
+
+class ProfileReport(_message.Message):
+    __slots__ = ("sites", "spans")
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    SPANS_FIELD_NUMBER: _ClassVar[int]
+    sites: _containers.RepeatedCompositeFieldContainer[ProfiledSite]
+    spans: _containers.RepeatedCompositeFieldContainer[ProfiledSpan]
+    def __init__(self, sites: _Optional[_Iterable[_Union[ProfiledSite, _Mapping]]] = ..., spans: _Optional[_Iterable[_Union[ProfiledSpan, _Mapping]]] = ...) -> None: ...
+
+class ProfiledSite(_message.Message):
+    __slots__ = ("site", "ops", "seconds", "peak_bytes")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PEAK_BYTES_FIELD_NUMBER: _ClassVar[int]
+    site: int
+    ops: int
+    seconds: float
+    peak_bytes: int
+    def __init__(self, site: _Optional[int] = ..., ops: _Optional[int] = ..., seconds: _Optional[float] = ..., peak_bytes: _Optional[int] = ...) -> None: ...
+
+class ProfiledSpan(_message.Message):
+    __slots__ = ("site", "name", "start", "seconds")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    site: int
+    name: str
+    start: float
+    seconds: float
+    def __init__(self, site: _Optional[int] = ..., name: _Optional[str] = ..., start: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names", "text", "call_site", "first_report", "failed_write", "function")
+    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names", "text", "call_site", "first_report", "failed_write", "function", "report", "profiled_seconds")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
@@ -369,6 +413,8 @@ class Reply(_message.Message):
     FIRST_REPORT_FIELD_NUMBER: _ClassVar[int]
     FAILED_WRITE_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    PROFILED_SECONDS_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     error: _status_pb2.Status
     site: int
@@ -380,7 +426,9 @@ class Reply(_message.Message):
     first_report: bool
     failed_write: FailedWrite
     function: _tensor_pb2.Function
-    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., call_site: _Optional[int] = ..., first_report: bool = ..., failed_write: _Optional[_Union[FailedWrite, _Mapping]] = ..., function: _Optional[_Union[_tensor_pb2.Function, _Mapping]] = ...) -> None: ...
+    report: ProfileReport
+    profiled_seconds: float
+    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., call_site: _Optional[int] = ..., first_report: bool = ..., failed_write: _Optional[_Union[FailedWrite, _Mapping]] = ..., function: _Optional[_Union[_tensor_pb2.Function, _Mapping]] = ..., report: _Optional[_Union[ProfileReport, _Mapping]] = ..., profiled_seconds: _Optional[float] = ...) -> None: ...
 
 class FailedWrite(_message.Message):
     __slots__ = ("error", "site")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
 import sys
 import tempfile
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -79,15 +81,10 @@ def _open_gpu(number: int) -> Device:
     return CudaDevice(number)
 
 
-def special_functions(xp: Namespace) -> Namespace:
-    """`scipy.special`, or its counterpart for CuPy's arrays. Both are slow to import."""
-    if xp is CpuDevice.xp:
-        import scipy.special
-
-        return scipy.special
-    from tensorwire_server.backends import cuda
-
-    return cuda.special_functions()
+@functools.cache
+def scipy_module(xp: Namespace, name: str) -> Namespace:
+    """One of SciPy's modules, or its counterpart for CuPy's arrays. Both are slow to import."""
+    return import_module(f"scipy.{name}" if xp is CpuDevice.xp else f"cupyx.scipy.{name}")
 
 
 def open_devices(names: Sequence[str], limit: int | None) -> list[Device]:

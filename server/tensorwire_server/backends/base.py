@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -23,6 +24,8 @@ Compute: TypeAlias = Callable[..., Any]
 class _Thread(threading.local):
     serves_session = False
     """Whether the thread ends with a session's stream, and so frees its library handles."""
+    reserve: Callable[[int], AbstractContextManager[Any]] = staticmethod(nullcontext)
+    """For a kernel that runs outside the server's lock: charges working memory for a while."""
 
 
 THREAD = _Thread()
@@ -108,6 +111,14 @@ class Device(ABC):
     def explain(self, exception: Exception) -> Error | None:
         """The typed error for a failure of the device's own libraries."""
         return None
+
+    def stamp(self) -> Any:
+        """A mark after the kernels launched so far. Only a device that runs behind has one."""
+        raise NotImplementedError
+
+    def seconds_between(self, first: Any, second: Any) -> float:
+        """The device's time from one stamp to a later one, once it has reached that."""
+        raise NotImplementedError
 
     def synchronize(self) -> None:  # noqa: B027 (the CPU has nothing to wait for)
         """Wait for the kernels launched so far."""

@@ -85,13 +85,6 @@ def count() -> int:
     return int(runtime.getDeviceCount())
 
 
-def special_functions() -> Any:
-    """CuPy's counterpart of `scipy.special`."""
-    import cupyx.scipy.special
-
-    return cupyx.scipy.special
-
-
 def explain(exception: Exception) -> Error | None:
     """The typed error for a failure of CUDA or of one of its libraries."""
     library = _LIBRARIES.get(type(exception).__name__.lower())
@@ -203,6 +196,15 @@ class CudaDevice(Device):
     def synchronize(self) -> None:
         # Waiting for the whole device would fail while another thread captures a graph.
         self.bind(cupy.cuda.Stream.null.synchronize)()
+
+    def stamp(self) -> Any:
+        with cupy.cuda.Device(self.number):
+            (event := cupy.cuda.Event()).record(cupy.cuda.Stream.null)
+        return event
+
+    def seconds_between(self, first: Any, second: Any) -> float:
+        second.synchronize()
+        return float(cupy.cuda.get_elapsed_time(first, second)) / 1000
 
     def trim(self) -> None:
         self.bind(self._blocks.free_all_blocks)()

@@ -13,6 +13,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from tensorwire_server import interrupts
 from tensorwire_server.backends import base
 from tensorwire_server.backends.base import Compute
 
@@ -46,5 +47,14 @@ def call(compute: Compute, *operands: Any) -> Any:
 def _in_helper(compute: Compute, operands: tuple[Any, ...]) -> Any:
     # The arrays travel in lists that are emptied, so that the helper keeps none past the call.
     given, made = [operands], list[Any]()
-    _helpers.submit(lambda: made.append(compute(*given.pop()))).result()
+    check, reserve = interrupts.THREAD.check, base.THREAD.reserve
+
+    def as_the_caller() -> None:
+        interrupts.THREAD.check, base.THREAD.reserve = check, reserve
+        try:
+            made.append(compute(*given.pop()))
+        finally:
+            del interrupts.THREAD.check, base.THREAD.reserve
+
+    _helpers.submit(as_the_caller).result()
     return made.pop()

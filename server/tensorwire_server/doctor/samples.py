@@ -38,6 +38,7 @@ _UNIQUE = {
     # A device may leave either side of a partition in any order.
     **dict.fromkeys(("partition", "argpartition"), lambda found: [np.sort(found, axis=None)]),
     "linalg.eigh": lambda values, vectors: [values],
+    "sparse.eigsh": lambda values, vectors: [values],
     "linalg.eig": lambda values, vectors: [np.sort(values.real), np.sort(values.imag)],
     "linalg.eigvals": lambda values: [np.sort(values.real), np.sort(values.imag)],
 }

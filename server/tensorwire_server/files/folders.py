@@ -105,6 +105,10 @@ class Folders:
         """The same for a function's file."""
         return self._creating(name, self._functions() / function_file(name), least_size, replace)
 
+    def has_function(self, name: str) -> bool:
+        """Whether a function of that name has a file."""
+        return self._root is not None and (self._functions() / function_file(name)).is_file()
+
     def delete_function(self, name: str) -> None:
         """Remove a function's file."""
         target = self._functions() / function_file(name)

@@ -9,7 +9,10 @@ from contextlib import contextmanager
 
 from tensorwire_api.limits import Limit
 
-_ADVICE = "remove some with delete_file or `tensorwire rm-file`, or raise the server's --disk-quota"
+_ADVICE = (
+    "remove some with delete_file, `tensorwire rm-file` or `tensorwire rm-function`, or raise the "
+    "server's --disk-quota"
+)
 _TRUSTED_SECONDS = 10.0  # after which the files are counted again, since others may change them
 
 

@@ -1,5 +1,7 @@
 """Kernels for discrete Fourier transforms."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,16 +19,22 @@ from tensorwire_server.kernels.registry import kernel
 _KEPT_PLAN_BYTES = 4 * MIB  # for each thread and GPU
 
 
-def _through_cufft(xp: Namespace, name: str, x: NDArray, *settings: Any) -> NDArray:
-    if x.dtype.kind == "f" and x.data.ptr % (2 * x.itemsize):  # it must be aligned as if complex
-        x = x.copy()
+@contextmanager
+def forgetting_large_plans(xp: Namespace) -> Iterator[None]:
+    """A cached plan keeps its work area, which no account pays for and the pool cannot reclaim."""
     try:
-        return getattr(xp.fft, name)(x, *settings)
+        yield
     finally:
-        # A cached plan keeps its work area, which no account pays for and the pool cannot reclaim.
         plans = xp.fft.config.get_plan_cache()
         if plans.get_curr_memsize() > _KEPT_PLAN_BYTES:
             plans.clear()
+
+
+def _through_cufft(xp: Namespace, name: str, x: NDArray, *settings: Any) -> NDArray:
+    if x.dtype.kind == "f" and x.data.ptr % (2 * x.itemsize):  # it must be aligned as if complex
+        x = x.copy()
+    with forgetting_large_plans(xp):
+        return getattr(xp.fft, name)(x, *settings)
 
 
 def _transform(op: Transform) -> None:

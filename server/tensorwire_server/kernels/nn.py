@@ -12,7 +12,7 @@ from tensorwire_api import dtypes
 from tensorwire_api.ops import nn
 from tensorwire_api.schema.slices import slices
 from tensorwire_api.schema.spec import Ints
-from tensorwire_server.backends import special_functions
+from tensorwire_server.backends import scipy_module
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.elementwise import ufunc_kernel
 from tensorwire_server.kernels.registry import kernel
@@ -23,7 +23,7 @@ def _relu(xp: Namespace, x: Any, *, out: NDArray) -> NDArray:
 
 
 def _sigmoid(xp: Namespace, x: Any, *, out: NDArray) -> NDArray:
-    return special_functions(xp).expit(x, out=out)
+    return scipy_module(xp, "special").expit(x, out=out)
 
 
 ufunc_kernel(nn.relu, lambda xp: partial(_relu, xp))
@@ -63,7 +63,7 @@ def gelu(xp: Namespace, x: NDArray, /, approximate: str) -> NDArray:
         return 0.5 * x * (1 + xp.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
 
     def exact(x: NDArray) -> NDArray:
-        return x * special_functions(xp).ndtr(x)
+        return x * scipy_module(xp, "special").ndtr(x)
 
     return _row_by_row(xp, x, (), estimate if approximate == "tanh" else exact)
 

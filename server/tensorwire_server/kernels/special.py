@@ -11,7 +11,7 @@ from tensorwire_api.ops import special
 from tensorwire_api.ops.reductions import averaged
 from tensorwire_api.schema.declare import OPS
 from tensorwire_api.schema.spec import Ints, Tensor
-from tensorwire_server.backends import special_functions
+from tensorwire_server.backends import scipy_module
 from tensorwire_server.backends.base import Compute, Namespace, NDArray
 from tensorwire_server.backends.cpu import CpuDevice
 from tensorwire_server.kernels.elementwise import ufunc_kernel
@@ -30,7 +30,7 @@ def _require_brief(a: NDArray, b: NDArray, count: int) -> None:
 
 
 def _find(name: str, xp: Namespace) -> Compute:
-    ufunc = getattr(special_functions(xp), name)
+    ufunc = getattr(scipy_module(xp, "special"), name)
 
     # Left to choose a loop, the two libraries differ, and SciPy differs from function to function.
     def in_one_dtype(*operands: Any, out: NDArray) -> NDArray:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tensorwire_api.errors import AllocationError
 from tensorwire_server.backends.base import Device
+from tensorwire_server.memory.fair_lock import FairLock
 
 _UNLIMITED = 2**80
 _DEVICE = "the server's --memory-limit, or else the device's size"
@@ -59,6 +61,18 @@ class Account:
         device.used -= size
         device.pool.used -= size
         self.used -= size
+
+
+@contextmanager
+def reserved(lock: FairLock, account: Account, device: Device, size: int) -> Iterator[None]:
+    """Charge memory for a while, in a thread that does not hold the server's lock."""
+    with lock:
+        account.charge(device, size)
+    try:
+        yield
+    finally:
+        with lock:
+            account.refund(device, size)
 
 
 def require_possible(device: Device, size: int) -> None:

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from tensorwire_server.memory import interrupts
+from tensorwire_server import interrupts
 
 T = TypeVar("T")
 

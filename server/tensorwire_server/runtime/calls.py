@@ -13,16 +13,19 @@ import contextlib
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 from tensorwire_api import errors
 from tensorwire_api.schema.forms import SMALL_WORK
+from tensorwire_server import interrupts
+from tensorwire_server.backends.base import THREAD
 from tensorwire_server.compiler.codegen.frames import Frame, NodeError
 from tensorwire_server.compiler.functions import CompiledFunction
 from tensorwire_server.compiler.nests import Placement, UncompilableError
 from tensorwire_server.compiler.nests.ir import Access, overlap
-from tensorwire_server.memory import interrupts
+from tensorwire_server.memory.accounts import reserved
 from tensorwire_server.memory.claims import Claim
 from tensorwire_server.memory.storage import Failure, Handle, Storage
 from tensorwire_server.runtime.failures import Failures
@@ -168,6 +171,7 @@ def _advance_claimed(
 ) -> bool:
     """Run up to the next pause between two rounds of a loop. True if the call has ended."""
     device, lock, copies = compiled.device, failures.engine.lock, failures.engine.copies
+    THREAD.reserve = partial(reserved, lock, failures.account, device)
     written = {inputs[place].storage: None for place in defined.written}
     with Claim(lock, inputs, *written), contextlib.ExitStack() as writing:
         for each in inputs:

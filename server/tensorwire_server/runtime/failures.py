@@ -16,7 +16,7 @@ from tensorwire_api.schema.declare import Op
 from tensorwire_api.schema.forms import Sized
 from tensorwire_api.schema.spec import Tensor, View
 from tensorwire_api.wire.protocol import THREAD_SHIFT
-from tensorwire_server.memory import interrupts
+from tensorwire_server import interrupts
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import FailedView, Failure, Handle, Storage, StoredError
 from tensorwire_server.runtime.engine import Engine

@@ -18,13 +18,13 @@ from tensorwire_api.schema.declare import Call
 from tensorwire_api.schema.forms import SMALL_WORK, Form, Rule, Sized, costs
 from tensorwire_api.schema.index import is_basic
 from tensorwire_api.schema.spec import Scalar, Tensor, Unsized, extent
-from tensorwire_server.backends.base import Compute, Device, NDArray
+from tensorwire_server.backends.base import THREAD, Compute, Device, NDArray
 from tensorwire_server.compiler import Kernel
 from tensorwire_server.compiler.recipes import recipe_for
 from tensorwire_server.kernels import durations, registry
 from tensorwire_server.kernels.indexing import assign
 from tensorwire_server.kernels.registry import Bound, Style
-from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.accounts import Account, reserved
 from tensorwire_server.memory.claims import Claim
 from tensorwire_server.memory.fair_lock import MANY
 from tensorwire_server.memory.storage import Handle, Storage
@@ -150,6 +150,7 @@ class KernelPlan(Plan):
         bounded = specs if self._single else self.call.results
         held = sum(getattr(t, "at_most", t.size) * t.dtype.itemsize for t in bounded)
         held += 0 if skip else scratch
+        THREAD.reserve = partial(reserved, self.context.lock, account, device)
         account.charge(device, held)
         try:
             if not skip:

@@ -25,9 +25,8 @@ from grpc_status import rpc_status
 
 from tensorwire_api import errors, limits
 from tensorwire_api.wire import status
-from tensorwire_server import logs
+from tensorwire_server import interrupts, logs
 from tensorwire_server.backends import base
-from tensorwire_server.memory import interrupts
 from tensorwire_server.runtime import Engine
 from tensorwire_server.service.parsing import message_from
 from tensorwire_server.sessions.identity import Identity

@@ -44,6 +44,7 @@ class Streams:
             functions=True,
             cancel=True,
             publishing=True,
+            profiling=True,
         )
         rpc.send(pb.SessionResponse(opened=opened))
         for message in messages:

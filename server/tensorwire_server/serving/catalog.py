@@ -18,8 +18,8 @@ from typing import Protocol
 
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import tensor_pb2
+from tensorwire_server import interrupts
 from tensorwire_server.files.folders import Folders, naming
-from tensorwire_server.memory import interrupts
 from tensorwire_server.memory.storage import Storage
 from tensorwire_server.runtime import Engine
 from tensorwire_server.serving import files
@@ -130,8 +130,11 @@ class Catalog:
             self._let_go(old)
 
     def delete(self, name: str) -> None:
-        """Remove a function, and its file."""
+        """Remove a function and its file; or a file of that name that was skipped at start."""
         with self._one_change, naming("delete_function", name):
+            if name not in self.functions and self._folders.has_function(name):
+                self._folders.delete_function(name)
+                return
             self.find(name)
             self._remove_file(name)
             self._let_go(self.functions.pop(name))

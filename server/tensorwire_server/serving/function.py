@@ -20,9 +20,9 @@ from tensorwire_api.schema.interning import layout_of
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire.chunks import as_bytes
+from tensorwire_server import interrupts
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.backends.cpu import CORES
-from tensorwire_server.memory import interrupts
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.runtime import Engine
@@ -149,12 +149,11 @@ class Published:
     def _run_whole(self, batch: Batch) -> None:
         ((ticket, _),), (variant,) = batch.parts, self.variants
         with self._running(batch), self._engine.lock, ExitStack() as stack:
-            handles = []
-            for place, (name, given) in enumerate(
-                zip(self.signature.parameters, ticket.arguments, strict=True)
-            ):
+            handles, inputs = [], [*ticket.arguments, *variant.closed_over]
+            written = {getattr(inputs[place], "storage", None) for place in variant.defined.written}
+            for name, given in zip(self.signature.parameters, ticket.arguments, strict=True):
                 with self.signature.reading(name) as spec:
-                    handles.append(self._laid_out(given, spec, place in variant.defined.written))
+                    handles.append(self._laid_out(given, spec, written))
                 stack.callback(handles[-1].storage.drop)
             results = self._evaluate(variant, handles, stack)
             pairs = list(zip(self.signature.results, results, strict=True))
@@ -163,14 +162,15 @@ class Published:
                 fetched[name] if name in fetched else x.another() for name, x in pairs
             ]
 
-    def _laid_out(self, argument: Value, spec: Tensor, written: bool) -> Handle:
+    def _laid_out(self, argument: Value, spec: Tensor, written: Collection[Any]) -> Handle:
         """A tensor with just the parameter's layout: the argument itself, or else a copy."""
         if isinstance(argument, Handle):
             if layout_of(argument.spec) == layout_of(spec):
                 return argument.another()
-            if written:
+            if argument.storage in written:
                 raise errors.InvalidValueError(
-                    "the function writes it, so it must be writable and C-contiguous, on {device}",
+                    "the function writes its memory, so it must be writable and C-contiguous, on "
+                    "{device}",
                     device=spec.device,
                 )
             argument = self._fetch(argument)

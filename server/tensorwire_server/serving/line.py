@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tensorwire_api import errors, limits
-from tensorwire_server.memory import interrupts
+from tensorwire_server import interrupts
 
 _LOOK_SECONDS = 0.05  # how soon a caller that has left gives up its place
 _RETRY_SECONDS = 0.1

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tensorwire_api import errors
-from tensorwire_server.memory import interrupts
+from tensorwire_server import interrupts
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.storage import Handle
 from tensorwire_server.runtime import Engine
@@ -42,6 +42,13 @@ class Variant(NamedTuple):
             charge, device = self.compile(engine, account, arguments), inputs[0].spec.device
             account.charge(device, charge)
             account.refund(device, charge)
+        for each in self.closed_over:
+            if (earlier := each.storage.failure) is not None:
+                raise errors.PreconditionError(
+                    "an array that it closes over is marked by an earlier failure ({cause}); clear "
+                    "that array's error, or publish the function with new arrays",
+                    cause=earlier.error,
+                )
         for each in inputs:
             each.storage.check()
         failures, pacing = _context(engine, account)

@@ -29,6 +29,7 @@ from tensorwire_server.sessions.functions import Functions
 from tensorwire_server.sessions.loops import Loops
 from tensorwire_server.sessions.messages import read_spec
 from tensorwire_server.sessions.planner import Planner
+from tensorwire_server.sessions.profiling import Meter, Profiler
 from tensorwire_server.sessions.records import ParsedTemplate, Repeats
 
 
@@ -41,6 +42,7 @@ class Interpreter:
         self.failures = failures
         self.ops = 0
         """How many ops the finished batches held."""
+        self.profiler: Profiler | None = None
         pacing = Pacing(self._checkpoint, control.require_wanted)
         self.functions = Functions(failures, pacing, self._give_way)
         self._control, self._turn_ends = control, 0.0
@@ -68,6 +70,17 @@ class Interpreter:
             ) from None
         finally:
             self._recount()
+        if self.profiler is not None:
+            self.profiler.pause(add_up=batch.HasField("request"))
+
+    def profile(self, on: bool) -> Profiler | None:
+        """Start a new profile or none, and give the one that this ends."""
+        ended, self.profiler, self.failures.account = self.profiler, None, self._account
+        if on:
+            held = {each.spec.device for each in self._engine.lock.paced([*self.tensors.values()])}
+            meter = Meter(self._account, {self._engine.device(None), *held})
+            self.profiler, self.failures.account = Profiler(meter, self._engine.lock), meter
+        return ended
 
     def find(self, id_: int) -> Handle:
         """The tensor with that id."""
@@ -145,14 +158,17 @@ class Interpreter:
     def _run(self, code: list[int], constants: Iterator[pb.Contents]) -> None:
         # The hot path: everything that a small op needs is a local name, and is done in line.
         tensors, snapshots, known = self.tensors, self.snapshots, self._templates
-        account, failures, lock = self._account, self.failures, self._engine.lock
+        failures, lock, profiler = self.failures, self._engine.lock, self.profiler
+        account = failures.account
         plans, loops, fusing = self._planner.by_form, self._loops, self._engine.fusion
         heads, large, control = loops.heads, fuse.LEAST_SIZE, self._control
-        room = limits.TENSORS.value - (account.tensors - self._counted) - len(snapshots)
+        room = limits.TENSORS.value - (self._account.tensors - self._counted) - len(snapshots)
         words, ops_left, turn_ends = iter(code), limits.BATCH_OPS.value, 0.0
         results: Sequence[Handle]
         for word in words:
             if lock.waiting and time.monotonic() > turn_ends:
+                if profiler:
+                    profiler.note(None, 0)
                 lock.give_way()
                 turn_ends = time.monotonic() + TURN_SECONDS
             if word < 0:
@@ -171,6 +187,8 @@ class Interpreter:
             failures.latest = None
             site = next(words)
             template = known.get(word)
+            if profiler:
+                profiler.note(template.op if template else "asarray", site)
             if template is None:
                 if word != templates.CONSTANT:
                     raise errors.InvalidValueError("template {id} is not defined", id=word)
@@ -193,6 +211,8 @@ class Interpreter:
                     template, site, operands, room - len(tensors), repeats.take
                 )
                 ops_left -= repeats.taken
+                if profiler:
+                    profiler.repeated(site, repeats.taken)
                 tensors.update(zip([id_] if template.results == 1 else ids, results, strict=True))
                 self._require_within_reason(len(tensors) - room)
                 continue
@@ -212,6 +232,8 @@ class Interpreter:
                         most = min(ops_left + 1, room - len(tensors))
                         if trace := loops.replay(head, plan, sized, code, start, most):
                             ops_left -= trace.ops - 1
+                            if profiler:
+                                profiler.was_trace(trace)
                             rest = trace.length - template.words
                             next(islice(words, rest, rest), None)
                             continue
@@ -260,7 +282,7 @@ class Interpreter:
             limits.INLINE_BYTES.check(spec.nbytes, "use Upload")
             if not has_room:
                 limits.TENSORS.check(limits.TENSORS.value + 1)
-            self.tensors[id_] = self._engine.create(self._account, spec, contents.data)
+            self.tensors[id_] = self._engine.create(self.failures.account, spec, contents.data)
         except Exception as exception:  # noqa: BLE001
             error = errors.in_op(self._engine.explain(exception), "asarray")
             self.tensors[id_] = self.failures.tensor(self.failures.new(error, site), spec)

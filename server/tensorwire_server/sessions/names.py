@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from tensorwire_api import errors, limits
-from tensorwire_server.memory import interrupts
+from tensorwire_server import interrupts
 from tensorwire_server.memory.accounts import Account
 from tensorwire_server.memory.fair_lock import FairLock
 from tensorwire_server.memory.storage import Handle

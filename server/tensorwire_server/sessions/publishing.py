@@ -50,12 +50,15 @@ def publish(identity: Identity, state: Interpreter, request: pb.PublishFunction)
 
 
 def call(
-    identity: Identity, name: str, arguments: dict[str, Handle]
+    identity: Identity, name: str, arguments: dict[str, Handle], leading: list[str]
 ) -> tuple[pb.FunctionHeader, list[Handle]]:
     """Call a function with a session's tensors. The caller does not hold the server's lock."""
     with identity.functions.calling(name) as function:
         signature = function.signature
         signature.require_arguments(arguments)
+        if [*signature.parameters][: len(leading)] != leading:
+            message = "the order of the parameters has changed; expected {signature}"
+            raise errors.SignatureError(message, signature=signature.text)
         ordered = [arguments[each] for each in signature.parameters]
         for parameter, x in zip(signature.parameters, ordered, strict=True):
             with signature.reading(parameter) as spec:

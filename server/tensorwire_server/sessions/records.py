@@ -31,7 +31,7 @@ _BOUND = pb.HOLE_BOUND
 class ParsedTemplate:
     """A template, with a reader for its records."""
 
-    __slots__ = ("bounds", "holes", "is_call", "message", "read", "results", "size", "words")
+    __slots__ = ("bounds", "holes", "is_call", "message", "op", "read", "results", "size", "words")
 
     def __init__(self, message: pb.Template) -> None:
         if message.id == templates.CONSTANT:
@@ -43,7 +43,7 @@ class ParsedTemplate:
         templates.require_bounded(message)
         self.message = pb.Template.FromString(serialized)  # a part would keep its batch alive
         self.size = len(serialized)
-        self.results = message.results
+        self.op, self.results = message.op, message.results
         self.is_call = message.op == functions.CALL
         """Whether its records call a function instead of an op."""
         self.holes: list[int] = []

@@ -33,6 +33,8 @@ class Requests:
         kind = batch.WhichOneof("request")
         if kind is None:
             return
+        if self._state.profiler is not None:
+            reply.profiled_seconds = self._state.profiler.seconds
         bound = self._new_ids(batch, kind)
         try:
             getattr(self, f"_{kind}")(getattr(batch, kind), reply)
@@ -160,6 +162,11 @@ class Requests:
         inputs = [*map(self._state.find, request.inputs)]
         reply.text = self._state.functions.explain(request.function, inputs)
 
+    def _profile(self, request: pb.Profile, reply: pb.Reply) -> None:
+        self._engine.synchronize()
+        if (ended := self._state.profile(request.on)) is not None and not request.on:
+            reply.report.CopyFrom(self._lock.outside(ended.report))
+
     def _publish_function(self, request: pb.PublishFunction, reply: pb.Reply) -> None:
         self._control.require_wanted()
         publishing.publish(self._identity, self._state, request)
@@ -176,7 +183,7 @@ class Requests:
         held = {name: each.another() for name, each in found.items()}  # in case the session closes
         try:
             header, results = self._lock.outside(
-                publishing.call, self._identity, request.name, held
+                publishing.call, self._identity, request.name, held, request.leading[:]
             )
         finally:
             for each in held.values():

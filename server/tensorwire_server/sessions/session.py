@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
-from tensorwire_server.memory import interrupts
+from tensorwire_server import interrupts
 from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.runtime import Engine
 from tensorwire_server.runtime.failures import Failures

@@ -89,6 +89,8 @@ class Trace:
         values = [*graph.inputs, *results]
         self._pattern = _Pattern(collected, values)
         self.ops, self.length, self.misses = len(records), self._pattern.length, 0
+        self.costs = [(x.head[1], x.plan.call.op.name, x.sized[2]) for x in records]
+        """Each op's site, name and work, for a profile."""
         self.next_word: list[int] | None = None
         """If set, what must follow the records: see `loops`."""
         self._templates = {each.head[0]: scene.templates[each.head[0]] for each in records}.items()

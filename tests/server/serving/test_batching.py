@@ -65,7 +65,7 @@ def test_any_number_of_rows_gives_the_results_of_single_rows(server, session):
     ids=["mean", "cumsum", "flip", "count", "place", "softmax"],
 )
 def test_rows_that_depend_on_each_other_are_refused(session, function, example):
-    with pytest.raises(errors.InvalidValueError, match="'output0' depends on the other rows"):
+    with pytest.raises(errors.InvalidValueError, match="depends on the other rows"):
         tw.publish_function("f", function, example, batched=True)
 
 
@@ -172,10 +172,42 @@ def test_overload_is_refused_at_once_and_a_late_call_is_not_run(held):
 
 
 def test_smaller_batches_serve_when_memory_is_short(start_server):
-    server = start_server("--quota", "4MiB")  # 200 rows take 16 MB
+    server = start_server("--quota", "1MiB")
     with tw.connect(server.address):
         wide = tw.ones((1, 10_000))
         tw.publish_function(
             "f", lambda x: tw.sort(x[:, None] * wide, axis=1)[:, 0], [1.0], batched=True
         )
     assert call(server, "f", x=[*range(200)]) == {"output0": [*range(200)]}
+
+
+@pytest.mark.parametrize(
+    ("function", "example"),
+    [
+        (lambda x: tw.concat([x[:, :1], x[:, 1:] - x[:, 1:].mean(0)], axis=1), [[5e4, 0.5]]),
+        (lambda x: (x - x.mean(0)) * 1e-8, [[0.0, 0]]),
+        (lambda x: x / x.max(), np.zeros((1, 64), "uint8")),
+        (lambda x: tw.log(x - 5) - tw.log(x - 5).mean(0), [[0.0]]),
+        (lambda x: x @ (x.T @ x) * 1e-12, [[0.0, 0]]),
+    ],
+)
+def test_an_op_over_the_rows_is_refused_whatever_the_values(session, function, example):
+    with pytest.raises(errors.InvalidValueError, match=r"through (mean|max|matmul), a row"):
+        tw.publish_function("f", function, example, batched=True)
+
+
+def test_a_draw_that_rows_would_share_is_refused(session):
+    rng = tw.random.default_rng(0)
+    with pytest.raises(errors.InvalidValueError, match="random value that all rows share"):
+        tw.publish_function("f", lambda x: x + rng.random(), [0.0], batched=True)
+
+
+def test_a_loop_is_tried_only_on_real_rows(session):
+    def collatz(n):
+        def step(v):
+            return tw.where(v == 1, v, tw.where(v % 2 == 0, v // 2, 3 * v + 1))
+
+        return tw.while_loop(lambda v: v.max() != 1, step, n)
+
+    tw.publish_function("f", collatz, [27], batched=True)
+    assert [tw.lookup_function("f")(rows).tolist() for rows in ([6, 7], [])] == [[1, 1], []]

@@ -78,6 +78,8 @@ def test_version_1_loads_beside_bad_files_which_are_skipped_and_kept(start_serve
     with tw.connect(server.address), pytest.raises(errors.AlreadyExistsError):
         tw.publish_function("copy", lambda x: x, 1.0, persist=True)
     assert copy.read_bytes() == VERSION_1
+    server.call("DeleteFunction", name="copy")
+    assert not copy.exists()
 
 
 @pytest.mark.slow

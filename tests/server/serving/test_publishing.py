@@ -217,3 +217,38 @@ def test_the_command_lists_describes_calls_and_deletes(score, tmp_path):
         found = run("call", "score", *words)
         assert (found[0], said in found[2]) == (code, True)
     assert (run("rm-function", "score")[0], json.loads(run("functions", "--json")[1])) == (0, [])
+
+
+def test_arguments_by_place_follow_a_replacement_with_another_order(session):
+    tw.publish_function("f", lambda a, b: a - b, 1.0, 1.0)
+    function = tw.lookup_function("f")
+    tw.publish_function("f", lambda b, a: b - a, 1.0, 1.0, replace=True)
+    assert float(function(5, 3)) == 2
+
+
+def test_a_strided_argument_may_not_overlap_one_that_is_written(session):
+    def add(a, b):
+        a += 1
+        return a + b
+
+    tw.publish_function("f", add, np.ones(3), np.ones(3))
+    x = tw.arange(6.0)
+    with pytest.raises(errors.InvalidValueError, match="'b': the function writes its memory"):
+        tw.lookup_function("f")(x[:3], x[::2])
+    assert tw.lookup_function("f")(x[:3], x.copy()[::2]).tolist() == [1, 4, 7]
+
+
+def test_a_caller_is_told_that_an_earlier_call_marked_the_functions_state(server, session):
+    counts = tw.zeros(4)
+
+    def count(i):
+        counts[i] += 1
+        return counts
+
+    tw.publish_function("f", count, 0)
+    with pytest.raises(errors.IndexOutOfRangeError):
+        call(server, "f", i=9)
+    with pytest.raises(errors.PreconditionError, match="marked by an earlier failure"):
+        call(server, "f", i=1)
+    counts[...] = 0
+    assert call(server, "f", i=1) == {"output0": [0, 1, 0, 0]}

@@ -7,7 +7,8 @@ It shows that the CUDA back end's Python is right about CuPy as CuPy's source de
 - CuPy's known differences from NumPy are copied, in `differences.py`.
 - Our CUDA sources are built for the CPU and run, at once or from a captured graph.
 
-It has no `get`, and uploads only scalars, so a kernel cannot pass through the host unnoticed.
+It has no `get`, and `asarray` uploads only scalars, so a kernel cannot pass through the host
+unnoticed. One that means to uses `asnumpy` and `asanyarray`.
 """
 
 import sys
@@ -20,7 +21,7 @@ import numpy as np
 import scipy.special
 from cupy_backends.cuda.libs import nvrtc
 
-from support.cupy_double import arrays, compiler, differences, runtime, streams
+from support.cupy_double import arrays, compiler, differences, runtime, scipy_modules, streams
 
 
 class Mirror(types.ModuleType):
@@ -63,6 +64,7 @@ def modules():
         Module=compiler.Module,
         Stream=streams.Stream,
         alloc_pinned_memory=runtime.alloc_pinned_memory,
+        get_elapsed_time=runtime.get_elapsed_time,
         runtime=Mirror(
             cupy.cuda.runtime,
             CUDARuntimeError=cupy.cuda.runtime.CUDARuntimeError,
@@ -83,6 +85,8 @@ def modules():
         cuda=cuda,
         random=random,
         fft=Mirror(cupy.fft, np.fft, config=config),
+        asnumpy=lambda a: arrays.unwrapped(a).copy(),
+        asanyarray=lambda a: a if isinstance(a, arrays.ndarray) else arrays.wrapped(a.copy()),
         get_default_memory_pool=lambda: runtime.MemoryPool(),
     )
     special = Mirror(cupyx.scipy.special, scipy.special)
@@ -93,6 +97,7 @@ def modules():
         "cupyx": Mirror(cupyx, seterr=runtime.seterr, scipy=cupyx_scipy),
         "cupyx.scipy": cupyx_scipy,
         "cupyx.scipy.special": special,
+        **scipy_modules.modules(),
         libs.__name__: Mirror(
             libs, nvrtc=Mirror(nvrtc, NVRTCError=nvrtc.NVRTCError, **compiler.NVRTC)
         ),

@@ -96,7 +96,7 @@ class Ufunc:
         return call(self._host, operands, {k: v for k, v in given.items() if v is not None})
 
     def at(self, a, indices, b=None):
-        if a.dtype.char not in "iIlLqQefd":
+        if a.dtype.char not in ("iIlLqQefd" if self._host is np.add else "iILQfd"):
             raise TypeError(f"cupy.add.at does not support {a.dtype}")
         call(self._host.at, (a, indices, b), {})
 

@@ -4,6 +4,7 @@ import collections
 import ctypes
 import functools
 import threading
+import time
 import types
 import weakref
 
@@ -79,11 +80,17 @@ class Event:
 
     def record(self, stream=None):
         assert self._device == thread.device
-        self._recorded = True
+        self._recorded = time.perf_counter()
 
     def synchronize(self):
         if self._recorded:
             finish(self._device)
+
+
+def get_elapsed_time(start_event, end_event):
+    """In milliseconds. The double's kernels run as they are launched."""
+    assert start_event._device == end_event._device
+    return 1000 * (end_event._recorded - start_event._recorded)
 
 
 class _Blocks:

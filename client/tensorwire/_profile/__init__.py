@@ -1,0 +1,1 @@
+"""Profiles: which of the user's lines cause the work, the waits and the transfers."""

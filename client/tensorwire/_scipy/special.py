@@ -1,0 +1,41 @@
+"""What `scipy.special` takes beyond the ops of `tensorwire.special`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from tensorwire import numpy as xp
+from tensorwire._numpy.normalize import (
+    Axes,
+    Operand,
+    normalized,
+)
+from tensorwire._numpy.operands import (
+    as_inexact,
+    cast,
+    common_dtype,
+)
+from tensorwire._ops import special as ops
+
+__all__ = ["logsumexp"]
+
+
+@normalized
+def logsumexp(
+    a: Operand,
+    axis: Axes = None,
+    b: Operand | None = None,
+    keepdims: Any = False,
+    return_sign: Any = False,
+) -> Any:
+    """`log(sum(b * exp(a)))`; with `return_sign`, that of the sum's size, and its sign."""
+    if b is None and not return_sign:
+        return ops.logsumexp(a, axis, keepdims=bool(keepdims))
+    a, b = xp.broadcast_arrays(a, xp.ones((), bool, device=a.device) if b is None else b)
+    a = xp.where(b == 0, -math.inf, as_inexact(cast(a, common_dtype(a, b))))
+    peak = a.max(axis, keepdims=True, initial=-math.inf)
+    peak = xp.where(xp.isfinite(peak), peak, 0)
+    total = (b * xp.exp(a - peak)).sum(axis, keepdims=keepdims)
+    found = xp.log(abs(total) if return_sign else total) + peak.reshape(total.shape)
+    return (found, xp.sign(total)) if return_sign else found
