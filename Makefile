@@ -21,7 +21,8 @@ test-slow: .venv/.dev
 FUZZ_COUNT ?= 100000
 fuzz: .venv/.dev
 	FUZZ_COUNT=$(FUZZ_COUNT) $(BIN)/python -m pytest tests/server/service/test_fuzz.py \
-	  tests/server/compiler/test_jit_fuzz.py tests/server/serving/test_serving_fuzz.py -m '' -s --timeout 0
+	  tests/server/compiler/test_jit_fuzz.py tests/server/serving/test_serving_fuzz.py \
+	  tests/server/kernels/test_scipy_fuzz.py -m '' -s --timeout 0
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

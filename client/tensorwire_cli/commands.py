@@ -232,7 +232,11 @@ def health() -> int:
 
 
 @tensorwire.command(context_settings={"allow_interspersed_args": False})
-@click.option("--save", type=click.Path(dir_okay=False, writable=True), help="Also write a trace for Perfetto.")
+@click.option(
+    "--save",
+    type=click.Path(dir_okay=False, writable=True),
+    help="Also write a trace for Perfetto.",
+)
 @click.argument("script", type=click.Path(exists=True, dir_okay=False))
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 @options.connection

@@ -36,7 +36,11 @@ def inputs(dtype):
     def values(*shape):
         real, imaginary = rng.uniform(0, 9, (2, *shape))
         kind = np.dtype(dtype).kind
-        return real > 4 if kind == "b" else (real + 1j * imaginary if kind == "c" else real).astype(dtype)
+        return (
+            real > 4
+            if kind == "b"
+            else (real + 1j * imaginary if kind == "c" else real).astype(dtype)
+        )
 
     shapes = {"x": (7, 9), "cube": (4, 5, 6), "v": (120,), "u": (7,), "k": (3, 4), "rows": (3, 101)}
     shapes |= {"m": (5, 5), "stack": (2, 5, 5), "tall": (9, 3), "c": (5,), "cs": (5, 2)}
@@ -78,7 +82,9 @@ def table(text, *dtypes):
 
 def assert_same(found, expected, tolerance, dtype="float64"):
     if scipy.sparse.issparse(expected):
-        assert isinstance(found, tensorwire.scipy.sparse.spmatrix) == scipy.sparse.isspmatrix(expected)
+        assert isinstance(found, tensorwire.scipy.sparse.spmatrix) == scipy.sparse.isspmatrix(
+            expected
+        )
         found.to_scipy().tocsr().check_format()
         found, expected = found.toarray(), expected.toarray()
     if isinstance(found, tuple | list):
@@ -91,7 +97,9 @@ def assert_same(found, expected, tolerance, dtype="float64"):
         if expected.dtype.kind in "fc":
             size = abs(expected[np.isfinite(expected)]).max(initial=0)
             single = 1e6 if {expected.dtype.char, np.dtype(dtype).char} & {*"fF"} else 1
-            np.testing.assert_allclose(found.numpy(), expected, 0, tolerance * single * (size + 1e-3))
+            np.testing.assert_allclose(
+                found.numpy(), expected, 0, tolerance * single * (size + 1e-3)
+            )
         else:
             np.testing.assert_array_equal(found.numpy(), expected)
     else:
@@ -106,7 +114,9 @@ def check(line, dtypes, tolerance=2e-10):
         namespaces[xp] = {k: importlib.import_module(f"{package}.{v}") for k, v in MODULES.items()}
         namespaces[xp] |= {"np": np, "xp": xp, "design": scipy.signal, "dense": dense}
     for expression, dtype in itertools.product(expanded(line), dtypes):
-        theirs = {k: v.copy() for k, v in inputs(dtype).items() if re.search(rf"\b{k}\b", expression)}
+        theirs = {
+            k: v.copy() for k, v in inputs(dtype).items() if re.search(rf"\b{k}\b", expression)
+        }
         ours = {name: tw.asarray(value) for name, value in theirs.items()}
         with warnings.catch_warnings(action="ignore"), tw.implicit_downloads("raise"):
             try:
@@ -120,7 +130,9 @@ def check(line, dtypes, tolerance=2e-10):
                     assert_same(found, expected, tolerance, dtype)
                     compared += 1
             except BaseException as error:
-                typed = isinstance(error, tw.errors.Error) and type(error) is not tw.errors.UnknownError
+                typed = (
+                    isinstance(error, tw.errors.Error) and type(error) is not tw.errors.UnknownError
+                )
                 if expected is not None or not typed:
                     error.add_note(f"{expression} in {dtype}")
                     raise

@@ -129,10 +129,17 @@ class Profile:
             for field, amount in counts.items():
                 setattr(line_of(site), field, getattr(line_of(site), field) + amount)
         self._watched += 1
-        suffix, origin = f" of session {self._watched}" * (self._watched > 1), ledger.began - self._began
+        suffix, origin = (
+            f" of session {self._watched}" * (self._watched > 1),
+            ledger.began - self._began,
+        )
         for span in report.spans:
             line = line_of(span.site)
-            self._spans.append(showing.Span(f"server{suffix}", span.name, line, origin + span.start, span.seconds))
+            self._spans.append(
+                showing.Span(f"server{suffix}", span.name, line, origin + span.start, span.seconds)
+            )
         for site, start, seconds in ledger.waits:
             track = f"waits{suffix}, thread {sites.tag_of(site) >> THREAD_SHIFT}"
-            self._spans.append(showing.Span(track, "wait", line_of(site), start - self._began, seconds))
+            self._spans.append(
+                showing.Span(track, "wait", line_of(site), start - self._began, seconds)
+            )

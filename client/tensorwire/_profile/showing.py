@@ -65,7 +65,9 @@ def as_text(lines: Sequence[Line]) -> str:
         return _NOTHING
     rows = [[*_HEADINGS], *map(_cells, lines[:_MOST_ROWS])]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    heading, *shown = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+    heading, *shown = (
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows
+    )
     found = [heading]
     for row, line in zip(shown, lines, strict=False):
         notes = _source(line), line.remedy and f"-> {line.remedy}"

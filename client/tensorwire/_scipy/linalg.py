@@ -80,8 +80,10 @@ def _operands(check_finite: Any, *arrays: Array) -> list[Array]:
 def _hermitian(a: Array, lower: Any, *, conjugate: bool = True) -> Array:
     """The matrix that one triangle of `a` stands for."""
     require_square(a=a._spec)
-    inner = xp.tril(a, -1) if lower else xp.triu(a, 1)
-    return (xp.tril(a) if lower else xp.triu(a)) + (inner.conj() if conjugate else inner).mT
+    rows = xp.arange(a.shape[-1], device=a.device)
+    other = a.conj().mT if conjugate else a.mT
+    found = xp.where(rows[:, None] > rows if lower else rows[:, None] < rows, a, other)
+    return xp.where(rows[:, None] == rows, a.real, found) if conjugate else found
 
 
 def _solved(solver: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
@@ -275,9 +277,11 @@ def lstsq(
     a, b = _operands(check_finite, a, b)
     cond = float(np.finfo(a.dtype).eps) if cond is None else as_real(cond, "cond")
     x, residuals, rank, values = xp.linalg.lstsq(a, b, cond)
-    if lapack_driver == "gelsy":
-        return x, residuals[:0], count_of(rank), None
-    return x, residuals[0] if residuals.size and b.ndim == 1 else residuals, count_of(rank), values
+    if lapack_driver == "gelsy" or not residuals.size:
+        residuals = xp.zeros(0, x.dtype, device=x.device)
+    elif b.ndim == 1:
+        residuals = residuals[0]
+    return x, residuals, count_of(rank), None if lapack_driver == "gelsy" else values
 
 
 def _subset(values: Array, by_index: Any, by_value: Any) -> slice:

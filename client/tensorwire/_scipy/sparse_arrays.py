@@ -158,7 +158,8 @@ class _Sparse(Stored):
     def __truediv__(self, other: Any) -> Any:
         if isinstance(other := self._operand(other), Stored):
             return self.toarray() / other.toarray()
-        return self._scaled(operator.truediv, other)
+        wide = np.ndim(other) or self.dtype in dtypes.COMPLEX
+        return (self if wide else self.astype(float, copy=False))._scaled(operator.truediv, other)
 
     def _in_place(self, function: Callable[[Any, Any], Array], other: Any) -> Any:
         if np.ndim(other := self._operand(other)):

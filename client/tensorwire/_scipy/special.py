@@ -17,6 +17,7 @@ from tensorwire._numpy.operands import (
     common_dtype,
 )
 from tensorwire._ops import special as ops
+from tensorwire_api import dtypes
 
 __all__ = ["logsumexp"]
 
@@ -30,11 +31,11 @@ def logsumexp(
     return_sign: Any = False,
 ) -> Any:
     """`log(sum(b * exp(a)))`; with `return_sign`, that of the sum's size, and its sign."""
-    if b is None and not return_sign:
+    if b is None and not return_sign and a.dtype not in dtypes.COMPLEX:
         return ops.logsumexp(a, axis, keepdims=bool(keepdims))
     a, b = xp.broadcast_arrays(a, xp.ones((), bool, device=a.device) if b is None else b)
     a = xp.where(b == 0, -math.inf, as_inexact(cast(a, common_dtype(a, b))))
-    peak = a.max(axis, keepdims=True, initial=-math.inf)
+    peak = a.real.max(axis, keepdims=True, initial=-math.inf)
     peak = xp.where(xp.isfinite(peak), peak, 0)
     total = (b * xp.exp(a - peak)).sum(axis, keepdims=keepdims)
     found = xp.log(abs(total) if return_sign else total) + peak.reshape(total.shape)

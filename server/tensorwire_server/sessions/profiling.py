@@ -108,7 +108,9 @@ class Profiler:
             seconds = end - start
             if before:  # a GPU that has nothing to do keeps pace with the host, so its time serves
                 seconds = max(map(_between, self.meter.gpus, before, after))
-            totals = self._traces[what] if type(what) is Trace else sites.get(site) or self._totals(site)
+            totals = (
+                self._traces[what] if type(what) is Trace else sites.get(site) or self._totals(site)
+            )
             totals[0] += 1
             totals[1] += seconds
             total += seconds
@@ -129,7 +131,11 @@ class Profiler:
             whole = sum(map(_weight, trace.costs))
             for cost in trace.costs:
                 totals = self._totals(cost[0])
-                totals[:] = totals[0] + runs, totals[1] + seconds * _weight(cost) / whole, max(totals[2], peak)
+                totals[:] = (
+                    totals[0] + runs,
+                    totals[1] + seconds * _weight(cost) / whole,
+                    max(totals[2], peak),
+                )
 
     def report(self) -> pb.ProfileReport:
         """All that has been added up. This needs no lock."""

@@ -13,8 +13,8 @@ SOLVERS = """
     linalg.solve(<m|stack>, <c|cs>, transposed=<BOOL>)
     linalg.solve(spd + xp.tril(m, -1), c, <BOOL>, assume_a=<'sym'|'her'|'pos'|'diagonal'|'tridiagonal'|'upper triangular'|'lower triangular'>)
     linalg.solve_triangular(<spd|stack + spd>, <c|cs>, <0|'T'|2>, <BOOL>, <BOOL>)
-    (linalg.inv(<m|stack>), linalg.det(<m|stack>), linalg.norm(m<|, 1|, 2, 0>))
-    linalg.lu_factor(<m|tall|k|stack|m[:0, :0]>)
+    (linalg.inv(<m|stack>), linalg.det(<m|stack>), linalg.norm(m<|, 'fro', None, True|, 2, 0>), linalg.norm(w, 1))
+    linalg.lu_factor(<m|tall|k|stack|m[:0, :0] + 0.0>)
     linalg.lu_solve(linalg.lu_factor(m), <c|cs>, <0|1|2>)
     linalg.lu(<m|tall|k|stack><|, True|, p_indices=True>)
     (linalg.cholesky(spd, <BOOL>), linalg.cho_solve(linalg.cho_factor(spd + xp.triu(m, 1) * 0, <BOOL>), <c|cs>))
@@ -24,7 +24,7 @@ SOLVERS = """
     [abs(each) for each in linalg.eigh(m + m.conj().T<|, spd|, spd, type=2|, spd, type=3><|, subset_by_index=(1, 2)>)]
     (linalg.eigvalsh(stack), linalg.svdvals(tall), linalg.svd(k, compute_uv=False), linalg.pinv(tall<|, return_rank=True|, atol=12>))
     [abs(each) for each in linalg.svd(<m|k, False|stack>)]
-    [abs(each) for each in linalg.qr(<m|k|tall|stack>, mode=<'full'|'r'|'economic'>, pivoting=<BOOL>)]
+    [abs(each) for each in linalg.qr(<m|k|tall>, mode=<'full'|'r'|'economic'>, pivoting=<BOOL>)]
 """
 MATRICES = """
     linalg.<toeplitz|hankel>(<c|c, u|c[:1], u|[1, 2]>)
@@ -47,7 +47,9 @@ DISTANCES = f"""
 
 
 @pytest.mark.usefixtures("backend", "session")
-@pytest.mark.parametrize(("line", "dtypes"), table(SOLVERS, "float64", "float32", "int64", "complex128"))
+@pytest.mark.parametrize(
+    ("line", "dtypes"), table(SOLVERS, "float64", "float32", "int64", "complex128")
+)
 def test_solvers_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 

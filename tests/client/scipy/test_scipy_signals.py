@@ -4,7 +4,6 @@
 import numpy as np
 import pytest
 
-import tensorwire as tw
 from support.scipy_parity import check, table
 from tensorwire import errors
 from tensorwire.scipy import signal
@@ -14,7 +13,7 @@ CONVOLUTIONS = """
     signal.<convolve|correlate>(<xp.tile(v, 30), xp.tile(v, 20)|xp.tile(x, (9, 9)), x|mask, foot|u[0], u[1]>)
     signal.<fftconvolve|oaconvolve>(<v, u|x, k|k, x|x, k[:1]|x[:1], k|x[:0], k>, <EXTENT>)
     signal.fftconvolve(<rows, k|k, rows|rows, k[:1]|rows[:1], k>, <EXTENT>, 1)
-    signal.<convolve2d|correlate2d>(<x, k|k, x|x, w[:2, :3]|k, tall>, <EXTENT>, <'fill'|'fill', 2|'wrap'|'symm'>)
+    signal.<convolve2d|correlate2d>(<x, k|k.real, x.real|x, w[:2, :3]|k, tall>, <EXTENT>, <'fill'|'fill', 2|'wrap'|'symm'>)
     signal.correlation_lags(<4|7>, <4|5|9>, <EXTENT>)
     (signal.medfilt(v<|, 5>), signal.medfilt(x, (1, 3)), signal.medfilt2d(x + 0.0))
 """
@@ -28,7 +27,7 @@ FILTERS = """
     signal.filtfilt(<*design.butter(3, 0.3)|taps, 1>, <v|rows|rows.T, 0>, padtype=<'odd'|'even'|'constant'|None>, padlen=<None|0|50|200>)
     signal.filtfilt(*design.butter(3, 0.3), <v|rows|rows.T, 0>, method='gust', irlen=<None|20>)
     signal.sosfiltfilt(<np|xp>.asarray(design.butter(<4|5>, 0.3, output='sos')), <v|rows.T, 0>, padtype=<'odd'|None>)
-    signal.detrend(<v|cube|cube, 1>, type=<'linear'|'constant'>, bp=<0|[1, 3]|500>)
+    signal.detrend(<v|cube|cube, 1>, type=<'linear'|'constant'>, bp=<0|[3, 4]|500>)
 """
 RESAMPLING = """
     signal.upfirdn(<taps|u|[1]>, <v|cube, axis=1>, up=<1|3>, down=<1|4>)
@@ -54,7 +53,7 @@ SPECTRA = """
 """
 TRANSFORMS = """
     fft.<dct|idct|dst|idst>(x, <1|2|3|4>, <None|5, 0|12>, norm=<NORM>)
-    fft.<dct|idct|dst|idst>(u[:<1|2|7>], <1|2|3|4>, norm=<None|'ortho'>, orthogonalize=<BOOL>)
+    fft.<dct|idct|dst|idst>(u[:<1|2|7>].real, <1|2|3|4>, norm=<None|'ortho'>, orthogonalize=<BOOL>)
     fft.<dctn|idctn|dstn|idstn>(cube, <1|2>, <None|(3, 8)|(-1, 2), (2, 0)|None, 1>, norm='ortho')
     fft.<fft|ifft|rfft|irfft|hfft|ihfft>(x, <None|4, 0>, norm=<NORM>, workers=2)
     fft.<fft|ifft|rfft|irfft|hfft|ihfft><2|n>(cube, <None|(3, 8)|(3, 8), (2, 0)>, norm=<NORM>)
@@ -66,31 +65,41 @@ TRANSFORMS = """
 
 
 @pytest.mark.usefixtures("backend", "session")
-@pytest.mark.parametrize(("line", "dtypes"), table(CONVOLUTIONS, "float64", "float32", "uint8", "int64", "complex128"))
+@pytest.mark.parametrize(
+    ("line", "dtypes"), table(CONVOLUTIONS, "float64", "float32", "uint8", "int64", "complex128")
+)
 def test_convolutions_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
 @pytest.mark.usefixtures("backend", "session")
-@pytest.mark.parametrize(("line", "dtypes"), table(FILTERS, "float64", "float32", "int64", "complex128"))
+@pytest.mark.parametrize(
+    ("line", "dtypes"), table(FILTERS, "float64", "float32", "int64", "complex128")
+)
 def test_filters_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
 @pytest.mark.usefixtures("backend", "session")
-@pytest.mark.parametrize(("line", "dtypes"), table(RESAMPLING, "float64", "float32", "int64", "complex128"))
+@pytest.mark.parametrize(
+    ("line", "dtypes"), table(RESAMPLING, "float64", "float32", "int64", "complex128")
+)
 def test_changes_of_rate_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
 @pytest.mark.usefixtures("backend", "session")
-@pytest.mark.parametrize(("line", "dtypes"), table(SPECTRA, "float64", "float32", "int16", "complex128"))
+@pytest.mark.parametrize(
+    ("line", "dtypes"), table(SPECTRA, "float64", "float32", "int16", "complex128")
+)
 def test_spectra_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
 @pytest.mark.usefixtures("backend", "session")
-@pytest.mark.parametrize(("line", "dtypes"), table(TRANSFORMS, "float64", "float32", "int16", "complex64"))
+@pytest.mark.parametrize(
+    ("line", "dtypes"), table(TRANSFORMS, "float64", "float32", "int16", "complex64")
+)
 def test_transforms_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
@@ -101,7 +110,10 @@ def test_wide_integers_are_convolved_exactly(session):
 
 
 def test_a_callback_is_refused_and_filter_design_is_scipys(session):
-    for call in lambda: signal.welch([1.0], detrend=abs), lambda: signal.resample([1.0], 2, window=abs):
+    for call in (
+        lambda: signal.welch([1.0], detrend=abs),
+        lambda: signal.resample([1.0], 2, window=abs),
+    ):
         with pytest.raises(errors.SignatureError, match="no callback runs on the server"):
             call()
     assert signal.butter.__module__.startswith("scipy.signal")

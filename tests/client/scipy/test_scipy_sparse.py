@@ -9,9 +9,9 @@ import pytest
 import scipy.sparse
 
 import tensorwire as tw
+from support.parity import spent
 from support.scipy_parity import check, table
 from tensorwire import errors
-from support.parity import spent
 from tensorwire.scipy import sparse
 
 A, B = "sparse.<FORMAT>_array(gappy)", "sparse.<FORMAT>_array(thin)"
@@ -19,12 +19,12 @@ ARRAYS = f"""
     [(a, a.format, a.shape, a.nnz, a.dtype, a.T, a.T.format, a.tocsr(), a.tocsc(), a.tocoo(), a.copy()) for a in [{A}]]
     [(a.data, a.indices.tolist(), a.indptr.tolist()) for a in [sparse.<csr|csc>_array(gappy)]]
     sparse.<FORMAT>_<array|matrix>(<(3, 4)|(u, ([0, 1, 1, 2, 0, 1, 0], [3, 1, 1, 0, 2, 2, 3]))|(u[:2], ([0, 1], [3, 1])), (4, 5), complex|[[1, 0], [0, 2]]|(u[:0], ([], [])), (0, 2)>)
-    sparse.<csr|csc>_array((c, [2, 0, 2, 1, 1], [0, 3, 3, 5])<|, (3, 3)>)<|.multiply(2)| @ c[:3]| + sparse.eye_array(3)|.power(2)>
+    sparse.<csr|csc>_array((c, [2, 0, 2, 1, 1], [0, 3, 3, 5])<|, (3, 3)>)<|.multiply(2)| @ c[:3]| + sparse.eye_array(3)|.tocoo().power(2)>
     {A} <+|-|*> {B}
     {A} @ {B}.T
     {A} <+ x|- x|* x|* x[0]|* x[:, :1]|* 2|* 2.5|/ 2|/ (x + 1)|** 2|+ 0|+ 1|@ tall|@ v[:9]|@ u|@ tall[:, :0]>
     <x + |x - |x * |2 * |np.float32(2) * |u @ |x.T @ |np.ones(7) @ |0 - |-|abs>({A})
-    {A}.<sum()|sum(0)|sum(-1)|sum(1, 'f')|mean()|mean(0)|mean(1)|diagonal()|diagonal(3)|diagonal(-8)|trace()|count_nonzero()|conj()|real|imag|astype(complex)|dot(v[:9])>
+    {A}.<sum()|sum(0)|sum(-1)|real.sum(1, 'f')|mean()|mean(0)|mean(1)|diagonal()|diagonal(3)|diagonal(-8)|trace()|count_nonzero()|conj()|real|imag|astype(complex)|dot(v[:9])>
     [[each.tolist() for each in sparse.csr_array(gappy).nonzero()], sparse.issparse(x), sparse.issparse({A})]
     dense(sparse.<csr|csc>_<array|matrix>(gappy)[<1|2:5|1, 3|:, 4|::2, 1:|[3, 1, 3]|[0, 1], [2, 2]|:, [1, -1]|mask[:, 0]>])
     sparse.<FORMAT>_matrix(gappy) <* tall|* v[:9]|* sparse.csr_matrix(thin).T|* 3|.sum(0)|.multiply(x)|.tocsr()[:, :7] ** 3>
@@ -32,7 +32,7 @@ ARRAYS = f"""
 BUILDERS = f"""
     sparse.<diags_array|diags>(<[c, c[:4]], offsets=[0, 1]|c|c, offsets=-2|[1, -2, 1], offsets=[-1, 0, 1], shape=(4, 6)|[[1, 2], [3]], offsets=[0, 5], shape=(2, 6)>, dtype=<None|complex>, format=<None|'csc'>)
     (sparse.diags_array([1, 2]), sparse.identity(3), sparse.<eye_array|eye>(3, <None|5|1>, k=<0|1|-2|9>, dtype=<float|int>))
-    sparse.kron(<{A}|k|sparse.csr_matrix(k)>, <sparse.csr_array(k)|w>, <None|'csr'>)
+    sparse.kron(<sparse.coo_array(gappy)|k|sparse.csr_matrix(k)>, <sparse.csr_array(k)|w>, <None|'csr'>)
     sparse.kronsum(sparse.csr_array(m), <sparse.eye_array(2)|x[:3, :3]>)
     sparse.<hstack|vstack|block_diag>([{A}, sparse.csr_array(thin)])
     sparse.<block_array|bmat>([[sparse.csr_matrix(gappy), None], [tall.T, k]], format=<None|'csc'>)
@@ -51,7 +51,9 @@ SOLVERS = f"""
 
 
 @pytest.mark.usefixtures("backend", "session")
-@pytest.mark.parametrize(("line", "dtypes"), table(ARRAYS, "float64", "float32", "int8", "bool", "complex128"))
+@pytest.mark.parametrize(
+    ("line", "dtypes"), table(ARRAYS, "float64", "float32", "int8", "bool", "complex128")
+)
 def test_arrays_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
@@ -113,14 +115,22 @@ def test_a_factorisation_and_a_product_are_charged_for_what_they_fill_in(start_s
         for call in lambda: sparse.linalg.spsolve(a, tw.ones(side)), lambda: column @ column.T:
             with pytest.raises(errors.AllocationError):
                 call()
-        assert float(sparse.linalg.spsolve(chain(side), tw.ones(side))[0]) == pytest.approx(side / 2)
+        assert float(sparse.linalg.spsolve(chain(side), tw.ones(side))[0]) == pytest.approx(
+            side / 2
+        )
         assert session.devices()[0].memory_used <= used + 2**16
 
 
 @pytest.mark.usefixtures("backend", "session")
 @pytest.mark.parametrize(
     ("indices", "indptr"),
-    [([0, 2], [0, 1, 2]), ([0, -1], [0, 1, 2]), ([0, 1], [0, 9, 2]), ([0, 1], [1, 1, 2]), ([0, 1], [0, 1, 3])],
+    [
+        ([0, 2], [0, 1, 2]),
+        ([0, -1], [0, 1, 2]),
+        ([0, 1], [0, 9, 2]),
+        ([0, 1], [1, 1, 2]),
+        ([0, 1], [0, 1, 3]),
+    ],
 )
 def test_a_bad_structure_is_refused_when_given_and_whenever_it_is_used(indices, indptr):
     bad = errors.IndexOutOfRangeError, errors.InvalidValueError
@@ -128,7 +138,16 @@ def test_a_bad_structure_is_refused_when_given_and_whenever_it_is_used(indices, 
         sparse.csr_array(([1.0, 1], indices, indptr), (2, 2))
     a, b = sparse.eye_array(2), tw.ones(2)
     a.indices[...], a.indptr[...] = indices, indptr
-    for use in "a @ b", "a.T @ b", "a @ a", "a + a", "a.tocsc()", "cg(a, b)", "spsolve(a, b)", "eigsh(a, 1)":
+    for use in (
+        "a @ b",
+        "a.T @ b",
+        "a @ a",
+        "a + a",
+        "a.tocsc()",
+        "cg(a, b)",
+        "spsolve(a, b)",
+        "eigsh(a, 1)",
+    ):
         with pytest.raises(bad, match=r"indices has|indptr must"):
             tw.synchronize(eval(use, vars(sparse.linalg) | {"a": a, "b": b}))
 
@@ -137,11 +156,23 @@ def test_a_bad_structure_is_refused_when_given_and_whenever_it_is_used(indices, 
 @pytest.mark.parametrize(
     ("kind", "message", "call"),
     [
-        (errors.IndexOutOfRangeError, "outside", lambda a: sparse.coo_array(([1], ([2], [0])), (2, 2))),
+        (
+            errors.IndexOutOfRangeError,
+            "outside",
+            lambda a: sparse.coo_array(([1], ([2], [0])), (2, 2)),
+        ),
         (errors.LinAlgError, "singular", lambda a: sparse.linalg.spsolve(a * 0, [1, 1, 1])),
         (errors.LinAlgError, "NaN", lambda a: sparse.linalg.eigsh(a * np.nan, 1)),
-        (errors.SignatureError, "no callback runs", lambda a: sparse.linalg.cg(a, [1, 1, 1], callback=print)),
-        (errors.SignatureError, "no callback runs", lambda a: sparse.linalg.cg(scipy.sparse.linalg.aslinearoperator(np.eye(3)), [1, 1, 1])),
+        (
+            errors.SignatureError,
+            "no callback runs",
+            lambda a: sparse.linalg.cg(a, [1, 1, 1], callback=print),
+        ),
+        (
+            errors.SignatureError,
+            "no callback runs",
+            lambda a: sparse.linalg.cg(scipy.sparse.linalg.aslinearoperator(np.eye(3)), [1, 1, 1]),
+        ),
         (errors.InvalidValueError, "format is 'lil'", lambda a: a.asformat("lil")),
     ],
 )

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 #: The ops with a sample whose result has a shape that depends on the data.
 UNSIZED = {"getitem", "nonzero", "repeat", "bincount", "histogram", "linalg.lstsq"}
 UNSIZED |= {name for name in OPS if name.startswith("unique_")}
+UNSIZED |= {"sparse.compress", "sparse.combine", "sparse.product"}
 #: These need to know where a view lies in its storage, which compiled code does not.
 OP_BY_OP = {"distance", "view"}
 

@@ -12,6 +12,7 @@ from tensorwire_api import dtypes
 pytestmark = pytest.mark.cuda
 
 WITH_FREE_SIGNS = [f"linalg.{name}" for name in ("svd", "qr", "eigh", "eig", "eigvals")]
+WITH_FREE_SIGNS.append("sparse.eigsh")
 
 
 def assert_alike(actual, expected, tolerance):

@@ -251,4 +251,5 @@ def test_a_caller_is_told_that_an_earlier_call_marked_the_functions_state(server
     with pytest.raises(errors.PreconditionError, match="marked by an earlier failure"):
         call(server, "f", i=1)
     counts[...] = 0
+    tw.synchronize(counts)
     assert call(server, "f", i=1) == {"output0": [0, 1, 0, 0]}

@@ -24,7 +24,9 @@ NAMES = "fft", "linalg", "ndimage", "signal", "sparse", "sparse.linalg"
 @functools.cache
 def _statements(module):
     path = SOURCE.joinpath(*module.split("."))
-    return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text()).body
+    return ast.parse(
+        (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text()
+    ).body
 
 
 def definition(module, name):
@@ -94,7 +96,9 @@ class Sparse:
 class Operator:
     def __init__(self, shape, matvec, dtype):
         linalg = importlib.import_module("scipy.sparse.linalg")
-        self._host = linalg.LinearOperator(shape, lambda x: _operand(matvec(arrays.wrapped(x.copy()))), dtype=dtype)
+        self._host = linalg.LinearOperator(
+            shape, lambda x: _operand(matvec(arrays.wrapped(x.copy()))), dtype=dtype
+        )
 
 
 def _operand(value):
@@ -124,7 +128,9 @@ class Module(types.ModuleType):
             _limits(short, name, given)
             first, *others = given
             with np.errstate(all="ignore"):
-                return _wrapped(host(_operand(given[first]), **{k: _operand(given[k]) for k in others}))
+                return _wrapped(
+                    host(_operand(given[first]), **{k: _operand(given[k]) for k in others})
+                )
 
         setattr(self, name, function)
         return function

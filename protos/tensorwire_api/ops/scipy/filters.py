@@ -212,4 +212,5 @@ def rank_filter(
     _require_ordered(mode, cval)
     if not -100 <= percentile <= 100:
         raise InvalidValueError("percentile {value} is not from -100 to 100", value=percentile)
-    return _windowed(x, footprint, origin, mode, filtered(x, dtype), steps=4)
+    result = _windowed(x, footprint, origin, mode, filtered(x, dtype), steps=4)
+    return result.costs(work=result.work, scratch=result.scratch + 24 * x.size * (x.ndim == 1))

@@ -91,6 +91,8 @@ def _blocks(
     xp: Namespace, metric: str, x1: NDArray, x2: NDArray, p: float, weights: NDArray | None
 ) -> Iterator[tuple[tuple[slice, ...], NDArray]]:
     w = xp.ones(x1.shape[1]) if weights is None else weights.astype(dtypes.float64)
+    if metric == "dice" and weights is not None:  # only then does SciPy take the values as bools
+        x1, x2 = ((x != 0).astype(dtypes.float64) for x in (x1, x2))
     metric = "chebyshev" if (metric, p) == ("minkowski", np.inf) else metric
     for rows, columns in slices((len(x1), len(x2)), distance.pair_bytes(x1.shape[1])):
         yield (rows, columns), _between(xp, metric, x1[rows, None], x2[None, columns], w, p)

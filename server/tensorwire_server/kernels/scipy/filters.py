@@ -26,7 +26,8 @@ def library_call(
     """A function of `ndimage`, with a result of that dtype."""
     output = dtypes.widened(output)
     if xp is not np:
-        if x.dtype != dtypes.float32 or output != dtypes.float32:  # or CuPy may work in float32
+        # CuPy would sum small integers in float32. A grey erosion keeps them, to wrap as in SciPy.
+        if not (x.dtype == output == dtypes.float32 or name.startswith("grey")):
             x = x.astype(dtypes.float64, copy=False)
         if math.isnan(settings.get("cval", 0)):  # which CuPy knows only as this very object
             settings["cval"] = np.nan

@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
-from tensorwire_api.errors import DTypeError, IndexOutOfRangeError, InvalidValueError
+from tensorwire_api.errors import IndexOutOfRangeError, InvalidValueError
 from tensorwire_api.ops.scipy import sparse
 from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends import scipy_module
@@ -115,8 +115,6 @@ def dot(xp: Namespace, matrix: Parts, x: NDArray, /, columns: int, *, transposed
 def combine(
     xp: Namespace, first: Parts, second: Parts, /, columns: int, ufunc: str, *, result: Any
 ) -> list[NDArray]:
-    if ufunc == "subtract" and result[0].dtype == dtypes.bool_:
-        raise DTypeError("is not defined for {dtypes}", dtypes="bool")
     left, right = (checked(xp, each, columns, canonical=True) for each in (first, second))
     if ufunc == "multiply":
         return _parts(left.multiply(right).tocsr(), result)
