@@ -8,10 +8,16 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.ndimage
+import scipy.signal
+import scipy.sparse.linalg
 
 import conjugate_gradients
+import filtered_spectrum
 import gpt2
 import heat
+import poisson
+import segment_image
 import tensorwire as tw
 from support.harness import ROOT, clean_environment
 
@@ -54,6 +60,26 @@ def test_the_compiled_solver_takes_one_round_trip(server):
 def test_the_compiled_solver_agrees_with_the_plain_one(session):
     x, _ = conjugate_gradients.solve(tw.ones((12, 12)))
     np.testing.assert_allclose(np.asarray(x), heat.steady_state(np, 12), rtol=1e-7)
+
+
+@pytest.mark.usefixtures("backend")
+@pytest.mark.parametrize(
+    ("example", "size"), [(segment_image, 192), (filtered_spectrum, 20_000), (poisson, 30)]
+)
+def test_a_scipy_example_downloads_nothing_and_agrees_with_scipy(session, example, size):
+    given = example.make(np, size)
+    found = example.solve(tw, tw.scipy, tw.asarray(given))
+    assert session.stats().bytes_downloaded <= 8  # a count
+    for ours, theirs in zip(found, example.solve(np, scipy, given), strict=True):
+        np.testing.assert_allclose(ours.numpy(), theirs, 1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "said"), [("segment_image", "2304 cells"), ("filtered_spectrum", "at 1000 Hz")]
+)
+def test_a_scipy_example_runs_at_its_full_size(server, name, said):
+    assert said in run_example(f"{name}.py", TENSORWIRE_ADDRESS=server.address)
 
 
 def small_language_model(width=24, words=50):

@@ -20,7 +20,8 @@ MODULES = {
 }
 CHOICES = {
     "MODE": "'reflect'|'constant'|'nearest'|'mirror'|'wrap'",
-    "SPLINE": "'reflect'|'constant'|'nearest'|'mirror'|'wrap'|'grid-wrap'|'grid-constant'|'grid-mirror'",
+    "SPLINE": "'reflect'|'constant'|'nearest'|'mirror'|'wrap'"
+    "|'grid-wrap'|'grid-constant'|'grid-mirror'",
     "EXTENT": "'full'|'same'|'valid'",
     "NORM": "None|'ortho'|'forward'",
     "BOOL": "False|True",

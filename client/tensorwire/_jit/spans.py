@@ -48,7 +48,7 @@ class Spans:
     ) -> None:
         given = {each.name: value for each, value in zip(parameters, values, strict=False)}
         first = given.get(op.signature.positional[0].name) if op.signature.positional else None
-        shape = getattr(first, "shape", ())
+        shape: Any = getattr(first, "shape", ())
         if op.name.startswith("random."):
             self.drawn += size
         elif op.name == "matmul":

@@ -28,7 +28,7 @@ class Line:
     bytes_downloaded: int = 0
     implicit_downloads: int = 0
     peak_bytes: int = 0
-    """The most memory that the profile's ops held while this line's ran, working memory included."""
+    """The most memory that the profile's ops held while this line's ran, with working memory."""
 
     @property
     def seconds(self) -> float:

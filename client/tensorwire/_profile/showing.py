@@ -36,7 +36,7 @@ def _size(count: int) -> str:
 
 def _cells(line: Line) -> list[str]:
     here = os.path.join(os.getcwd(), "")
-    values = [
+    values: list[tuple[Any, Any]] = [
         (line.ops, "{:,}".format),
         (line.server_seconds, _time),
         (line.waits, "{:,}".format),
@@ -46,7 +46,7 @@ def _cells(line: Line) -> list[str]:
         (line.implicit_downloads, "{:,}".format),
         (line.peak_bytes, _size),
     ]
-    return [printable(line.place.removeprefix(here)), *(show(x) if x else "" for x, show in values)]  # type: ignore[operator]
+    return [printable(line.place.removeprefix(here)), *(show(x) if x else "" for x, show in values)]
 
 
 def _source(line: Line) -> str:

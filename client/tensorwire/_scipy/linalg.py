@@ -289,7 +289,7 @@ def _subset(values: Array, by_index: Any, by_value: Any) -> slice:
     if by_index is not None and by_value is not None:
         raise errors.InvalidValueError("give subset_by_index or subset_by_value, not both")
     if by_value is not None:
-        require_ndim(1, **{"with subset_by_value, the eigenvalues": values._spec})
+        require_ndim(1, or_more=False, **{"with subset_by_value, the eigenvalues": values._spec})
         low, high = (as_real(each, "subset_by_value") for each in by_value)
         if not low < high:
             raise errors.InvalidValueError("subset_by_value must rise")
@@ -426,4 +426,4 @@ def norm(
     a: Operand, ord: Any = None, axis: Axes = None, keepdims: Any = False, check_finite: Any = True
 ) -> Array:
     """The norm of a vector or a matrix, as in NumPy."""
-    return xp.linalg.norm(*_operands(check_finite, as_inexact(a)), ord, axis, keepdims)
+    return xp.linalg.norm(_operands(check_finite, as_inexact(a))[0], ord, axis, keepdims)

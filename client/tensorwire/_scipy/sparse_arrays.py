@@ -119,7 +119,7 @@ class _Sparse(Stored):
 
     def __rsub__(self, other: Any) -> Any:
         if isinstance(other := self._operand(other), Stored):
-            return other - self  # type: ignore[operator]
+            return other - self
         return other - self.toarray() if np.ndim(other) else -(self - other)
 
     def __neg__(self) -> Any:
@@ -263,11 +263,11 @@ class _Sparse(Stored):
 
     def nonzero(self) -> tuple[Array, Array]:
         """The rows and columns of the elements that are not zero."""
-        return self._compressed("csr", drop_zeros=True).tocoo().coords  # type: ignore[no-any-return]
+        return self._compressed("csr", drop_zeros=True).tocoo().coords
 
     def count_nonzero(self) -> int:
         """How many elements are not zero."""
-        return self._compressed("csr", drop_zeros=True).nnz  # type: ignore[no-any-return]
+        return self._compressed("csr", drop_zeros=True).nnz
 
     def __getitem__(self, index: Any) -> Any:
         items = (

@@ -59,6 +59,7 @@ def get_window(
             if isinstance(window, str)
             else ("kaiser", window)
         )
+        parameters: list[Any]
         name, *parameters = given or [None]
         stem, _, ending = (name := str(name).replace(" ", "_")).rpartition("_")
         if ending in ("periodic", "symmetric"):

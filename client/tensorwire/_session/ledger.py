@@ -31,7 +31,7 @@ class Ledger:
             self.counts[sites.here(2)][field] += amount
 
     def waited(self, began: float, server_seconds: float = 0) -> None:
-        """A wait has ended. Of its time, that of the ops that it waited for belongs to their lines."""
+        """A wait has ended. The time of the ops that it waited for belongs to their lines."""
         seconds, site = time.perf_counter() - began, sites.here(2)
         with self._lock:
             worked = max(server_seconds - self._server_seconds, 0)

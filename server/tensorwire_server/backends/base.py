@@ -24,7 +24,7 @@ Compute: TypeAlias = Callable[..., Any]
 class _Thread(threading.local):
     serves_session = False
     """Whether the thread ends with a session's stream, and so frees its library handles."""
-    reserve: Callable[[int], AbstractContextManager[Any]] = staticmethod(nullcontext)
+    reserve: Callable[[int], AbstractContextManager[Any]] = nullcontext
     """For a kernel that runs outside the server's lock: charges working memory for a while."""
 
 

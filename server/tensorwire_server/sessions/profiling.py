@@ -1,7 +1,7 @@
 """A session's profile: the time, ops and memory of each place in its client's program.
 
 The interpreter only notes when each op starts, which also ends the one before it. Those notes are
-added up later, a few thousand at a time. A GPU runs behind the host, so there a note holds an event.
+added up later, many at a time. A GPU runs behind the host, so there a note holds an event.
 """
 
 from __future__ import annotations

@@ -109,7 +109,8 @@ def bind(call, device, bind=registry.bind):
         tracemalloc.stop()
         print("allocated", call.op.name, excess, file=__import__("sys").stderr, flush=True)
         return found
-    return registry.Bound(compute, bound.scratch) if ".scipy." in call.op._declaration.__module__ else bound
+    is_scipys = ".scipy." in call.op._declaration.__module__
+    return registry.Bound(compute, bound.scratch) if is_scipys else bound
 registry.bind = bind
 """
 

@@ -15,10 +15,17 @@ from support.fuzz.calls import FLOATS, INTS, draw
 from support.fuzz.operands import Family
 from support.op_samples import Make
 from support.oracles import SAMPLES, mapped, strided
+from tensorwire import errors
 from tensorwire_api.ops import OPS
 
 COUNT = int(os.environ.get("FUZZ_COUNT", 15_000)) // 10
 SEED = int(os.environ.get("FUZZ_SEED", 0))
+HARM = (
+    errors.UnknownError,
+    errors.SessionLostError,
+    errors.UnavailableError,
+    errors.WaitTimeoutError,
+)
 NAMES = [name for name, op in OPS.items() if ".scipy." in op._declaration.__module__]
 
 
@@ -69,9 +76,8 @@ def test_a_damaged_call_never_harms_the_server(start_server):
                 found = entry.function(**mapped(rng.choice([tw.asarray, strided]), given))
                 tw.synchronize(*found if isinstance(found, tuple) else [found])
                 counts["OK"] += 1
-            except tw.errors.Error as error:
-                unforeseen = "UNKNOWN", "SESSION_LOST", "UNAVAILABLE", "WAIT_TIMEOUT"
-                assert error.reason not in unforeseen, f"{name} {given} {server.log[-1500:]}"  # noqa: PT017
+            except errors.Error as error:
+                assert type(error) not in HARM, f"{name} {given} {server.log[-1500:]}"  # noqa: PT017
                 counts[error.reason] += 1
     print(counts)
     assert min(counts["OK"], counts.total() - counts["OK"]) > COUNT // 5

@@ -1,4 +1,4 @@
-"""The double's `cupyx.scipy`: SciPy's answers, behind the signatures in the installed CuPy's source.
+"""The double's `cupyx.scipy`: SciPy's answers, behind the installed CuPy's signatures.
 
 Most of those modules cannot be imported without cuBLAS, so their source is parsed. Where CuPy has
 less than SciPy, or means something else by a parameter, a call fails here.

@@ -1,4 +1,4 @@
-"""The ops of `tensorwire.scipy`, called as the wire has them. `tests/client/scipy` has many more."""
+"""The ops of `tensorwire.scipy`, called as the wire has them. `tests/client/scipy` has more."""
 
 import functools
 

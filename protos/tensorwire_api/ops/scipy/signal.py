@@ -56,7 +56,7 @@ def _require_signal(x: Tensor, **vectors: Tensor) -> None:
     require_ndim(1, or_more=True, x=x)
     require_dtype(PRECISE, x=x)
     require_same_dtype(x=x, **vectors)
-    require_ndim(1, **vectors)
+    require_ndim(1, or_more=False, **vectors)
     require_at_least(1, **{f"the length of {name}": each.size for name, each in vectors.items()})
 
 
