@@ -50,6 +50,8 @@ TESTS = [
     "tests/server/kernels/test_ops.py",
     "tests/server/memory/test_memory.py",
     "tests/server/serving/test_publishing.py",
+    "tests/client/scipy",
+    "tests/client/session/test_profile.py",
 ]
 JIT_TESTS = "tests/server/compiler/test_cuda_functions.py"  # all of them, with no filter
 MODEL_TEST = "tests/server/memory/test_memory_model.py"  # which needs Hypothesis

@@ -59,15 +59,14 @@ def get_window(
             if isinstance(window, str)
             else ("kaiser", window)
         )
-        parameters: list[Any]
-        name, *parameters = given or [None]
+        name, parameters = (*given, None)[0], list[Any](given[1:])
         stem, _, ending = (name := str(name).replace(" ", "_")).rpartition("_")
         if ending in ("periodic", "symmetric"):
             name, fftbins = stem, ending == "periodic"
         name = _NAMES.get(name, name)
         if name == "general_cosine" and parameters:
             parameters = on_host(parameters[0]).ravel().tolist()
-        if name == "exponential" and parameters and parameters[0] is None:  # its centre
+        if name == "exponential" and parameters[:1] == [None]:  # its centre
             fftbins, parameters[0] = (
                 True,
                 (Nx - (not fftbins)) / 2,

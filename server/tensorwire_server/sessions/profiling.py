@@ -6,12 +6,11 @@ added up later, many at a time. A GPU runs behind the host, so there a note hold
 
 from __future__ import annotations
 
-import heapq
 import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from operator import itemgetter
+from operator import itemgetter, sub
 from time import perf_counter
 from typing import Any
 
@@ -34,22 +33,24 @@ _is_slow = re.compile(
 class Meter(Account):
     """Stands for an identity's account in one session's ops, so that it sees only their memory."""
 
-    __slots__ = ("_account", "gpus", "peak")
+    __slots__ = ("_account", "_device", "gpus", "peak")
 
     def __init__(self, account: Account, devices: Iterable[Device]) -> None:
         super().__init__(None)
         self._account, self.peak = account, 0
+        self._device: Device | None = None  # that of the last charge
         self.gpus = [each for each in devices if each.kind != "cpu"]
         """Those that the session has used. It only grows."""
 
     def charge(self, device: Device, size: int) -> None:
         """As the account does."""
         self._account.charge(device, size)
-        self.used += size
-        if self.used > self.peak:
-            self.peak = self.used
-        if device.kind != "cpu" and device not in self.gpus:
-            self.gpus.append(device)
+        self.used = used = self.used + size
+        if used > self.peak:
+            self.peak = used
+        if device is not self._device:
+            self._device = device
+            self.gpus += [device] * (device.kind != "cpu" and device not in self.gpus)
 
     def refund(self, device: Device, size: int) -> None:
         """As the account does."""
@@ -68,8 +69,10 @@ class Profiler:
         self.meter, self._lock, self._began = meter, lock, perf_counter()
         self.seconds = 0.0
         """The time of the ops that have been added up."""
-        #: Each has what starts, its site, the time, the GPUs' stamps, and the peak since the last.
-        self._notes: list[tuple[Any, int, float, Any, int]] = []
+        #: Four items a note: what starts, its site, the time, and the peak since the note before.
+        self._notes: list[Any] = []
+        self._stamps: list[Any] = []
+        """The GPUs' stamps for each note, from the first at which the session had used one."""
         self._sites: dict[int, list[Any]] = defaultdict(lambda: [0, 0.0, 0])
         self._traces: dict[Trace, list[Any]] = defaultdict(lambda: [0, 0.0, 0])
         self._spans: list[tuple[float, float, int, Any]] = []
@@ -78,13 +81,14 @@ class Profiler:
     def note(self, what: Any, site: int) -> None:
         """An op of that name starts. With None, the session stops running for now."""
         meter = self.meter
-        stamps = meter.gpus and [each.stamp() for each in meter.gpus]
-        self._notes.append((what, site, perf_counter(), stamps or (), meter.peak))
+        self._notes += what, site, perf_counter(), meter.peak
         meter.peak = meter.used
+        if meter.gpus:
+            self._stamps.append([each.stamp() for each in meter.gpus])
 
     def was_trace(self, trace: Trace) -> None:
         """The op that was noted last turned out to start a whole graph."""
-        self._notes[-1] = trace, *self._notes[-1][1:]
+        self._notes[-4] = trace
 
     def repeated(self, site: int, count: int) -> None:
         """The call that was noted last stood for that many more."""
@@ -93,35 +97,44 @@ class Profiler:
     def pause(self, *, add_up: bool = False) -> None:
         """End the last op's time. With `add_up`, this waits for the GPUs."""
         self.note(None, 0)
-        if add_up or len(self._notes) > _MOST_NOTES:
-            notes, self._notes = self._notes, []
-            self._lock.outside_if(bool(self.meter.gpus) or len(notes) > 256, self._add_up, notes)
+        if add_up or len(self._notes) > 4 * _MOST_NOTES:
+            notes, stamps, self._notes, self._stamps = self._notes, self._stamps, [], []
+            self._lock.outside_if(bool(stamps) or len(notes) > 1024, self._add_up, notes, stamps)
 
     def _totals(self, site: int) -> list[Any]:
         return self._sites[site if site in self._sites or len(self._sites) < _MOST_SITES else 0]
 
-    def _add_up(self, notes: list[Any]) -> None:
-        sites, spans, shortest, total = self._sites, self._spans, self._shortest_span, 0.0
-        for (what, site, start, before, _), (_, _, end, after, peak) in itertools.pairwise(notes):
-            if what is None:
-                continue
-            seconds = end - start
-            if before:  # a GPU that has nothing to do keeps pace with the host, so its time serves
-                seconds = max(map(_between, self.meter.gpus, before, after))
-            totals = (
-                self._traces[what] if type(what) is Trace else sites.get(site) or self._totals(site)
+    def _add_up(self, notes: list[Any], stamps: list[Any]) -> None:
+        starts, spans, shortest = notes[2::4], self._spans, self._shortest_span
+        times = [*map(sub, starts[1:], starts)]
+        if stamps:  # a GPU that has nothing to do keeps pace with the host, so its time serves
+            pairs = itertools.pairwise(stamps)
+            times[len(starts) - len(stamps) :] = (
+                max(map(_between, self.meter.gpus, *x)) for x in pairs
             )
+        sites, total = self._sites, 0.0
+        for what, site, start, seconds, peak in zip(
+            notes[::4], notes[1::4], starts, times, notes[7::4], strict=False
+        ):
+            if type(what) is str:
+                totals = sites.get(site) or self._totals(site)
+            elif what is None:
+                continue
+            else:
+                totals, what = self._traces[what], what.costs
             totals[0] += 1
             totals[1] += seconds
             total += seconds
             if peak > totals[2]:
                 totals[2] = peak
             if seconds > shortest:
-                spans.append((seconds, start, site, what if type(what) is str else what.costs))
+                spans.append((seconds, start, site, what))
         self.seconds += total
         if len(spans) > _MOST_SPANS:
-            spans[:] = heapq.nlargest(_MOST_SPANS // 2, spans, itemgetter(0))
-            self._shortest_span = spans[-1][0]
+            # The bar rises well past the median, or a loop of like ops would fill the list again.
+            spans.sort(key=itemgetter(0), reverse=True)
+            del spans[_MOST_SPANS // 2 :]
+            self._shortest_span = 2 * spans[-1][0]
         if len(self._traces) > 256:  # or they would outlive their cache
             self._share_out()
 

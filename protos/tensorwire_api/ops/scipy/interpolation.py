@@ -3,6 +3,8 @@
 import math
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import InvalidValueError, ShapeError
@@ -35,6 +37,9 @@ def _sampled(
         raise ShapeError("shape {shape} has no element to sample", shape=x.shape)
     image, images = x.shape[-ndim:], math.prod(x.shape[:-ndim])
     pads = prefilter and order > 1 and mode in ("nearest", "grid-constant")
+    if pads and mode != "nearest" and x.dtype in dtypes.INTEGER:  # SciPy pads the image with it
+        if not int(np.iinfo(x.dtype).min) <= cval <= int(np.iinfo(x.dtype).max):
+            raise InvalidValueError("{dtype} cannot hold cval={value}", dtype=x.dtype, value=cval)
     padded, taps = math.prod(n + 2 * _PADDING * pads for n in image), (order + 1) ** ndim * ndim
     tables = 8 * taps + 160 * sum(result.shape[-ndim:]) + 16 * max(image)
     return result.costs(
