@@ -9,7 +9,7 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tensorwire._profile import showing
 from tensorwire._profile.lines import Line
@@ -50,13 +50,18 @@ class Profile:
         self._open: list[Session] = []
         self._skipping = contextlib.ExitStack()
         self._began = time.perf_counter()
-        self._watched = 0
+        self._numbers: dict[str, int] = {}  # by a session's id
+        self._running = False
+        self._outer: list[Profile] = []
+        """Those that this one has paused, the nearest first. They get its counts too."""
 
     def __enter__(self) -> Self:
         self._watch(self._session or default_session())
+        self._running = True
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._running = False
         for session in self._open.copy():
             with contextlib.suppress(*[errors.Error] if kind else []):
                 self._end(session, wait=kind is not KeyboardInterrupt)
@@ -64,15 +69,15 @@ class Profile:
     @property
     def lines(self) -> list[Line]:
         """Each line that caused anything, the most costly first."""
-        if self._open:
+        if self._running:
             raise errors.PreconditionError("profile: it can be read once its block has ended")
         return sorted(self._lines.values(), key=lambda line: -line.seconds)
 
     def __repr__(self) -> str:
-        return "<tensorwire profile, running>" if self._open else showing.as_text(self.lines)
+        return "<tensorwire profile, running>" if self._running else showing.as_text(self.lines)
 
     def _repr_html_(self) -> str | None:
-        return None if self._open else showing.as_html(self.lines)
+        return None if self._running else showing.as_html(self.lines)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the ops and waits as a Chrome trace, in JSON, which Perfetto opens."""
@@ -88,11 +93,14 @@ class Profile:
         if not session._has_profiling:
             raise errors.PreconditionError("the server is too old for profile; upgrade it")
         if session._ledger is not None:
-            raise errors.PreconditionError("profile: this session is being profiled already")
+            if (outer := session._ledger.profile) is self:
+                raise errors.PreconditionError("profile: it is running already")
+            outer._end(session, resume=False)
+            self._outer = [outer, *outer._outer]
         session._ask(profile={"on": True})
         began = time.perf_counter()
         session._ask()
-        ledger = Ledger(time.perf_counter() - began, functools.partial(self._close, session))
+        ledger = Ledger(time.perf_counter() - began, self)
         ledger.began = began
         if not self._open:
             self._skipping.enter_context(sites.skipping(self._is_library))
@@ -101,9 +109,9 @@ class Profile:
 
     def _close(self, session: Session) -> None:
         with contextlib.suppress(errors.Error):  # which closing the session goes on to report
-            self._end(session, wait=True)
+            self._end(session)
 
-    def _end(self, session: Session, *, wait: bool) -> None:
+    def _end(self, session: Session, *, wait: bool = True, resume: bool = True) -> None:
         ledger, session._ledger, report = session._ledger, None, pb.ProfileReport()
         self._open.remove(session)
         if not self._open:
@@ -112,10 +120,13 @@ class Profile:
             pending = session._send(profile={"on": False})
             report = session._wait(pending).report if wait else report
         finally:
-            if ledger is not None:
-                self._add(ledger, report)
+            running = [each for each in self._outer if each._running]
+            for each in [self, *running] if ledger else []:
+                each._add(session, ledger, report)
+        if running and resume and wait:
+            running[0]._watch(session)
 
-    def _add(self, ledger: Ledger, report: pb.ProfileReport) -> None:
+    def _add(self, session: Session, ledger: Any, report: pb.ProfileReport) -> None:
         @functools.cache
         def line_of(site: int) -> Line:
             place = sites.resolve(site) if site else ("", 0)
@@ -128,9 +139,9 @@ class Profile:
         for site, counts in [*ledger.counts.items()]:
             for field, amount in counts.items():
                 setattr(line_of(site), field, getattr(line_of(site), field) + amount)
-        self._watched += 1
+        number = self._numbers.setdefault(session._id, len(self._numbers) + 1)
         suffix, origin = (
-            f" of session {self._watched}" * (self._watched > 1),
+            f" of session {number}" * (number > 1),
             ledger.began - self._began,
         )
         for span in report.spans:

@@ -197,6 +197,8 @@ def _of_images(name: str, doc: str) -> Callable[..., Array]:
                 ]
         padding = {"mode": choice("boundary", boundary, _PADDINGS)}
         if padding["mode"] == "constant":
+            if np.size(fillvalue) != 1:
+                raise errors.InvalidValueError("fillvalue must be one number")
             padding = {"constant_values": fillvalue} if np.any(on_host(fillvalue)) else {}
         return _direct(in1, in2, kept, **({} if mode == "valid" else padding))
 

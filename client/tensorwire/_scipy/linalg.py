@@ -149,7 +149,9 @@ def solve(
     transposed: Any = False,
 ) -> Array:
     """The `x` for which `a @ x` is `b`. `assume_a` says which part of `a` is read."""
-    a, b = _operands(check_finite, as_matrix(a), b)
+    a, b = _operands(
+        check_finite, as_matrix(a), b if {a.dtype, b.dtype} & {*dtypes.INEXACT} else as_double(b)
+    )
     a = _assumed(a, assume_a, lower)
     if assume_a in ("pos", "positive definite"):
         return _by_cholesky(xp.linalg.cholesky(a.mT if transposed else a), True, b)
@@ -426,4 +428,9 @@ def norm(
     a: Operand, ord: Any = None, axis: Axes = None, keepdims: Any = False, check_finite: Any = True
 ) -> Array:
     """The norm of a vector or a matrix, as in NumPy."""
-    return xp.linalg.norm(_operands(check_finite, as_inexact(a))[0], ord, axis, keepdims)
+    (a,) = _operands(check_finite, as_inexact(a))
+    if a.ndim == 1 and a.size and ord in (None, 2):  # scaled, so that no square leaves the dtype
+        peak = abs(a).max()
+        peak = xp.where((peak > 0) & xp.isfinite(peak), peak, 1)
+        return xp.linalg.norm(a / peak, ord, axis, keepdims) * peak
+    return xp.linalg.norm(a, ord, axis, keepdims)

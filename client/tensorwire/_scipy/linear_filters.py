@@ -314,10 +314,12 @@ def _edge_filter(name: str, across: list[int]) -> Callable[..., Array]:
         cval: Any = 0.0,
     ) -> Array:
         axis, modes = axis_in(input, axis), per_axis(mode, input.ndim, "mode")
-        found = _along(input, [-1, 0, 1], axis, output, modes[axis], cval)
+        dtype = output_dtype(output, input)  # between its passes SciPy keeps a mask as bytes
+        between = dtypes.uint8 if dtype == dtypes.bool_ else dtype
+        found = _along(input, [-1, 0, 1], axis, between, modes[axis], cval)
         for other in (each for each in range(input.ndim) if each != axis):
             found = _along(found, across, other, None, modes[other], cval)
-        return delivered(found, output)
+        return delivered(cast(found, dtype), output)
 
     return function
 

@@ -284,19 +284,25 @@ def _morphology(name: str, doc: str, composed: Callable[..., Array]) -> Callable
     ) -> Array:
         given = _with_one_window(_Settings(size, footprint, structure, mode, cval, origin, axes))
 
+        # Between its passes SciPy keeps a mask as bytes, which a structure takes past 0 and 1.
+        as_bytes = input.dtype == dtypes.bool_ and structure is not None
+        dtype = dtypes.uint8 if as_bytes else None
+
         def erode(x: Array, output: Any = None) -> Array:
-            return _extreme("minimum", x, given, output)
+            return _extreme("minimum", cast(x, dtype), given, output)
 
         def dilate(x: Array, output: Any = None) -> Array:
-            return _extreme("maximum", x, given, output, mirror=True)
+            return _extreme("maximum", cast(x, dtype), given, output, mirror=True)
 
-        return delivered(composed(input, erode, dilate, output), output)
+        found = composed(input, erode, dilate, output)
+        return delivered(cast(found, output_dtype(output, input)) if as_bytes else found, output)
 
     return function
 
 
 def _less(first: Array, second: Array) -> Array:
-    return first ^ second if first.dtype == second.dtype == dtypes.bool_ else first - second
+    of_masks = dtypes.bool_ in (first.dtype, second.dtype)
+    return as_mask(first) ^ as_mask(second) if of_masks else first - second
 
 
 def _if_array(output: Any) -> Any:

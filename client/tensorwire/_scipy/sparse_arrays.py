@@ -21,11 +21,11 @@ from tensorwire._numpy.operands import (
     NUMBERS,
     as_inexact,
     as_matrix,
-    as_scalar,
     cast,
     common_dtype,
     spread,
 )
+from tensorwire._scipy.sparse_indexing import picking, selected
 from tensorwire._scipy.sparse_storage import CLASSES, FORMATS, Stored, is_scipys
 from tensorwire._scipy.support import (
     run,
@@ -50,8 +50,8 @@ __all__ = [
 
 
 def issparse(x: Any) -> bool:
-    """Whether `x` is one of our sparse arrays or matrices."""
-    return isinstance(x, Stored)
+    """Whether `x` is a sparse array or matrix, ours or SciPy's."""
+    return isinstance(x, Stored) or is_scipys(x)
 
 
 def as_sparse(value: Any, like: Any = None) -> Any:
@@ -265,39 +265,15 @@ class _Sparse(Stored):
         """The rows and columns of the elements that are not zero."""
         return self._compressed("csr", drop_zeros=True).tocoo().coords
 
-    def count_nonzero(self) -> int:
-        """How many elements are not zero."""
-        return self._compressed("csr", drop_zeros=True).nnz
+    def count_nonzero(self, axis: Any = None) -> Any:
+        """How many elements are not zero: in all, in each column (0) or in each row (1)."""
+        found = self._compressed("csr", drop_zeros=True)
+        if axis is None:
+            return found.nnz
+        return found._with(xp.ones(found.nnz, int, device=self.device)).sum(axis).ravel()
 
     def __getitem__(self, index: Any) -> Any:
-        items = (
-            (*index, slice(None))[:2]
-            if isinstance(index, tuple) and 0 < len(index) < 3
-            else (index, slice(None))
-        )
-        picks = [
-            xp.arange(n, device=self.device)[item]
-            for n, item in zip(self.shape, items, strict=True)
-        ]
-        if not any(isinstance(item, slice) for item in items):  # elements, each the sum of a row
-            rows, columns = xp.broadcast_arrays(*picks)
-            chosen = (self._selection(rows, 0) @ self).multiply(self._selection(columns, 1))
-            found = cast(chosen.sum(1), self.dtype).reshape(rows.shape)
-            return as_matrix(found) if self._is_matrix and found.ndim else as_scalar(found)
-        if max(each.ndim for each in picks) > 1:
-            raise errors.IndexOutOfRangeError("beside a slice, an index has at most one axis")
-        found = self._selection(picks[0], 0) @ self @ self._selection(picks[1], 1).T
-        if self._is_matrix or all(each.ndim for each in picks):
-            return found.asformat(self.format)
-        return found.toarray().ravel()
-
-    def _selection(self, picks: Array, axis: int) -> Any:
-        """The matrix whose rows each pick one place along an axis."""
-        ones, starts = (
-            xp.ones(picks.size, self.dtype, device=self.device),
-            xp.arange(picks.size + 1, device=self.device),
-        )
-        return self._like("csr", (ones, picks.ravel(), starts), (picks.size, self.shape[axis]))
+        return selected(self, index)
 
     def __eq__(self, other: object) -> Any:
         raise errors.DTypeError(
@@ -331,7 +307,11 @@ class spmatrix(_Sparse):
         return other @ self if np.ndim(other := self._operand(other)) else self.multiply(other)
 
     def __pow__(self, n: int) -> Any:
-        require_at_least(1, n=as_integer(n))
+        require_at_least(0, n=as_integer(n))
+        if not n:
+            return self._like(
+                "csr", picking(xp.arange(self.shape[0], device=self.device), self.dtype), self.shape
+            )
         half = self ** (n // 2) if n > 1 else None
         return self.copy() if half is None else half @ half @ self if n % 2 else half @ half
 

@@ -19,7 +19,6 @@ from tensorwire._numpy.operands import (
     common_dtype,
 )
 from tensorwire._scipy.sparse_arrays import as_sparse, issparse, rows_in
-from tensorwire._scipy.sparse_storage import is_scipys
 from tensorwire._scipy.support import (
     as_real,
     choice,
@@ -119,7 +118,7 @@ def gmres(
 @normalized
 def spsolve(A: Data, b: Data, permc_spec: Any = None, use_umfpack: Any = True) -> Any:
     """The `x` for which `A @ x` is `b`, by factoring `A`. It is sparse if `b` is."""
-    a, is_sparse = _square("A", A, b), issparse(b) or is_scipys(b)
+    a, is_sparse = _square("A", A, b), issparse(b)
     right = _vector(a, as_sparse(b, a.data).toarray() if is_sparse else b)
     dtype = precise(a, right)
     x = run(solvers.spsolve, rows_in(a, dtype), cast(right, dtype))

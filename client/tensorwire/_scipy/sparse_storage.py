@@ -24,9 +24,11 @@ from tensorwire._numpy.normalize import (
 )
 from tensorwire._numpy.operands import (
     as_indices,
+    as_matrix,
     cast,
     common_dtype,
     holds,
+    unraveled,
 )
 from tensorwire._scipy.support import (
     choice,
@@ -88,7 +90,11 @@ class Stored:
         with errors_of(type(self).__name__):
             shape = None if shape is None else shape_of(shape)
             found = _converted(
-                arg1, self.format, shape, None if dtype is None else dtypes.as_dtype(dtype)
+                arg1,
+                self.format,
+                shape,
+                None if dtype is None else dtypes.as_dtype(dtype),
+                self._is_matrix,
             )
             if shape not in (None, found.shape):
                 raise errors.ShapeError("shape {shape} is not that of the array", shape=shape)
@@ -134,6 +140,13 @@ class Stored:
         facts = f"{self.shape} {self.dtype} with {self.nnz} stored elements on {self.device}"
         return f"<tensorwire {type(self).__name__} {facts}>"
 
+    def __bool__(self) -> bool:
+        raise errors.InvalidValueError("a sparse array has no truth value; use count_nonzero()")
+
+    def __getattr__(self, name: str) -> Any:
+        advice = "if SciPy's has it, use it on to_scipy(); or work on data or toarray()"
+        raise AttributeError(f"{type(self).__name__!r} has no attribute {name!r}; {advice}")
+
     def __array__(self, *_: Any, **__: Any) -> Any:
         raise errors.DTypeError(
             "a sparse array is no array-like; call its {accepted}",
@@ -146,12 +159,24 @@ class Stored:
         parts = run_several(sparse.compress, *entries._parts, *entries.shape, drop_zeros=drop_zeros)
         return self._like(format, parts, self.shape)
 
+    def _sorted(self, format: str) -> Any:
+        """With as many entries as now, so that it can be traced."""
+        entries = self.tocoo() if format == "csr" else self.tocoo().T
+        data, rows, columns = entries._parts
+        order, kind = xp.argsort(rows, stable=True), sparse.index_dtype(*self.shape, self.nnz)
+        starts = xp.searchsorted(rows[order], xp.arange(entries.shape[0] + 1, device=self.device))
+        return self._like(
+            format, (data[order], cast(columns[order], kind), cast(starts, kind)), self.shape
+        )
+
     def asformat(self, format: str | None, copy: bool = False) -> Any:
         """This array in "csr", "csc" or "coo"."""
         if choice("format", format or self.format, FORMATS) == self.format:
             return self.copy() if copy else self
         if format != "coo":
-            return self._compressed(format or self.format)
+            return (self._sorted if recording.current() else self._compressed)(
+                format or self.format
+            )
         if self.format == "csc":
             return self.T.tocoo(copy).T
         rows = run(sparse.expand, self._parts, self.shape[1])
@@ -232,7 +257,9 @@ def assembled(format: str, parts: Sequence[Array], shape: Shape, is_matrix: bool
     return found
 
 
-def _converted(value: Any, format: str, shape: Shape | None, dtype: dtypes.DType | None) -> Any:
+def _converted(
+    value: Any, format: str, shape: Shape | None, dtype: dtypes.DType | None, is_matrix: bool
+) -> Any:
     if isinstance(value, Stored):
         return value if dtype is None else value.astype(dtype, copy=False)
     if is_scipys(value):
@@ -255,8 +282,12 @@ def _converted(value: Any, format: str, shape: Shape | None, dtype: dtypes.DType
             "a tuple is a shape, (data, (row, col)) or (data, indices, indptr)"
         )
     dense = cast(beside(Array, [value])[0], dtype)
+    dense = as_matrix(dense) if is_matrix else dense
     kind = sparse.index_dtype(*shape_of(dense.shape))
-    places = xp.nonzero(dense)
+    if recording.current() is None:
+        places = xp.nonzero(dense)
+    else:  # every element is an entry, so that their number is known
+        places = unraveled(xp.arange(dense.size, device=dense.device), dense.shape)
     return assembled(
         "coo", (dense[places], *(n.astype(kind) for n in places)), shape_of(dense.shape)
     )

@@ -11,6 +11,7 @@ from tensorwire import numpy as xp
 from tensorwire._core.array import Array
 from tensorwire._core.dispatch import beside
 from tensorwire._numpy.normalize import (
+    Data,
     Integer,
     Operand,
     normalized,
@@ -133,8 +134,8 @@ def _averaged(products: Array, average: Any) -> Array:
 
 @normalized
 def csd(
-    x: Operand,
-    y: Operand,
+    x: Data,
+    y: Data,
     fs: Any = 1.0,
     window: Any = "hann_periodic",
     nperseg: Any = None,
@@ -147,7 +148,7 @@ def csd(
     average: Any = "mean",
 ) -> tuple[Array, Array]:
     """The frequencies and the cross power spectrum, averaged over segments."""
-    signals = [last(each, axis) for each in ([x] if x is y else [x, y])]
+    signals = [last(each, axis) for each in beside(Array, [x] if x is y else [x, y])]
     segments = _Segments(signals, fs, window, nperseg, noverlap, nfft, detrend, return_onesided)
     if x is y:
         products = _squared(segments.spectra(signals[0]))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from typing import Any
 
 from tensorwire._session import sites
@@ -16,9 +15,9 @@ _MOST_SPANS = 20_000
 class Ledger:
     """Any thread may add to it."""
 
-    def __init__(self, round_trip: float, end: Callable[[], None]) -> None:
-        """`round_trip` is the time of a wait for nothing. `end` ends the profile."""
-        self.end, self.began = end, time.perf_counter()
+    def __init__(self, round_trip: float, profile: Any) -> None:
+        """`round_trip` is the time of a wait for nothing."""
+        self.profile, self.began = profile, time.perf_counter()
         self.counts: dict[int, Counter[str]] = defaultdict(Counter)
         """By site, and then by the name of a field of `Line`."""
         self.waits: list[tuple[int, float, float]] = []

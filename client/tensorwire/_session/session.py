@@ -162,8 +162,8 @@ class Session(_Extensions):
             return
         try:
             self._reader.finish()
-            if self._ledger is not None:
-                self._ledger.end()
+            while self._ledger is not None:  # the end of one profile may resume another
+                self._ledger.profile._close(self)
             dead = self._link.failure is not None
             if not dead or (self._link.lost_work and not self._failure_reported):
                 self._synchronize([], closing=True)

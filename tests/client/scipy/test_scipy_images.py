@@ -32,6 +32,7 @@ FILTERS = """
     ndimage.<grey_erosion|grey_dilation|grey_opening|grey_closing>(x, <(2, 3)|footprint=foot|structure=k|footprint=foot, structure=k>, origin=<0|(-1, 0)>, mode=<'reflect'|'constant'>)
     ndimage.<morphological_gradient|morphological_laplace|white_tophat|black_tophat>(x, <3|footprint=foot>, output=<None|xp.empty_like(x)>)
     (ndimage.uniform_filter(x, output=x) is x, ndimage.white_tophat(mask, 2), ndimage.median_filter(mask, 3))
+    (ndimage.<grey_opening|grey_closing|white_tophat|black_tophat>(mask, structure=np.ones((3, 3), bool)) != 0, ndimage.sobel(mask) != 0)
     ndimage.<gaussian_filter|uniform_filter|median_filter|grey_erosion>(x[:0], 3)
 """
 BINARY = """
@@ -53,6 +54,7 @@ MEASUREMENTS = """
     ndimage.<sum|mean|variance|minimum|maximum>(x, labels, [[7, 1], [-1, 100]])
     ndimage.<minimum_position|maximum_position|extrema|center_of_mass>(distinct<|, labels|, labels, 2|, labels, xp.arange(1, 5)>)
     ndimage.<minimum|maximum|median>(xp.where(mask, x, np.nan), labels, <1|[1, 2]>)
+    ndimage.maximum([1, np.inf, np.nan, 2, np.inf], [1, 1, 1, 2, 2], [1, 2])
     ndimage.histogram(x, 1, 8, 7<|, labels|, labels, 2>)
     [*ndimage.histogram(x, 0, 6, 3, labels, [3, 1, 3])]
     ndimage.find_objects(<labels|labels * 2|labels[:2, :2] * 0|solid * 1>, <0|3>)
@@ -62,7 +64,7 @@ TRANSFORMS = """
     ndimage.map_coordinates(x, <places|[[1, 2], [3, 4]]|places[:1]>, prefilter=<BOOL>)
     ndimage.map_coordinates(x, xp.where(places > 9, np.<nan|inf>, places), cval=5)
     ndimage.shift(x, <1|(0.3, -2.6)>, np.float64, <0|1|3>, <SPLINE>, 2)
-    ndimage.shift(x[:1], 0.4, mode='wrap')
+    (ndimage.shift(x[:1], 0.4, mode='wrap'), ndimage.shift(xp.tile(v.real + 0.0, 300), 0.5))
     ndimage.zoom(x.real, <1.7|(0.45, 2)|0.1>, np.float64, <1|3>, <SPLINE>, 2, grid_mode=<BOOL>)
     ndimage.zoom(cube, <2|1|0>, order=<0|2>)
     ndimage.rotate(x, <30|90|-135|180>, reshape=<BOOL>, order=<1|3>, mode=<'constant'|'nearest'>, output=np.float64)

@@ -19,6 +19,8 @@ SOLVERS = """
     linalg.lu(<m|tall|k|stack><|, True|, p_indices=True>)
     (linalg.cholesky(spd, <BOOL>), linalg.cho_solve(linalg.cho_factor(spd + xp.triu(m, 1) * 0, <BOOL>), <c|cs>))
     linalg.expm(<m|stack / 9|m[:1, :1]|m[:0, :0]|spd * -300.0|xp.tile(m, (40, 40)) / 900>)
+    linalg.expm(np.<diag(-np.logspace(0, 8, 193)).astype('f')|kron(np.eye(65), [[-1.3, 0, 0], [1.3, -1e15, 0], [0, 1e15, 0]])|array([[-1.3, 0], [1.3, -1e17]])>)
+    (linalg.solve(spd.real.astype('uint8'), np.int16([1, 2, 3, 4, 5])), xp.log1p(linalg.norm(<[1e200, 1e200]|[1e-200]|[0.0]|taps * 1j>) * 1e100))
     linalg.lstsq(<tall, v[:9]|tall, x.T|k, c[:3]|xp.hstack([tall, tall]), v[:9], 1e-5>)
     linalg.eigh(m<|, spd|, spd, type=2|, spd, type=3>, lower=<BOOL>, eigvals_only=True<|, subset_by_index=(1, 2)|, subset_by_value=(0, 9)>)
     [abs(each) for each in linalg.eigh(m + m.conj().T<|, spd|, spd, type=2|, spd, type=3><|, subset_by_index=(1, 2)>)]

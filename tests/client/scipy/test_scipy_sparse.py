@@ -26,7 +26,9 @@ ARRAYS = f"""
     <x + |x - |x * |2 * |np.float32(2) * |u @ |x.T @ |np.ones(7) @ |0 - |-|abs>({A})
     {A}.<sum()|sum(0)|sum(-1)|real.sum(1, 'f')|mean()|mean(0)|mean(1)|diagonal()|diagonal(3)|diagonal(-8)|trace()|count_nonzero()|conj()|real|imag|astype(complex)|dot(v[:9])>
     [[each.tolist() for each in sparse.csr_array(gappy).nonzero()], sparse.issparse(x), sparse.issparse({A})]
-    dense(sparse.<csr|csc>_<array|matrix>(gappy)[<1|2:5|1, 3|:, 4|::2, 1:|[3, 1, 3]|[0, 1], [2, 2]|:, [1, -1]|mask[:, 0]>])
+    dense(sparse.<csr|csc>_<array|matrix>(gappy)[<1|2:5|1, 3|:, 4|::2, 1:|[3, 1, 3]|[0, 1], [2, 2]|:, [1, -1]|mask[:, 0]|mask|[0, 1], 1|..., 2>])
+    [(a[0, 1], a[[0, 1], [1, 0]], a[:, :1], a[:1].nnz) for a in [sparse.csr_array(([np.inf + 0j, 1, 0, np.nan], [0, 1, 2, 0], [0, 3, 4]))]]
+    (sparse.csr_matrix(c), (sparse.csr_matrix(m) ** 0).toarray(), sparse.csr_array(gappy).count_nonzero(<0|1>).astype(int))
     sparse.<FORMAT>_matrix(gappy) <* tall|* v[:9]|* sparse.csr_matrix(thin).T|* 3|.sum(0)|.multiply(x)|.tocsr()[:, :7] ** 3>
 """
 BUILDERS = f"""
@@ -104,6 +106,14 @@ def test_a_cancel_stops_a_solver_between_two_steps(session):
     with pytest.raises(errors.CancelledError):
         sparse.linalg.gmres(a, b, rtol=0)
     timer.join()
+
+
+def test_a_solver_traces_with_a_matrix_in_any_form(session):
+    a, b = chain(6), tw.ones(6)
+    for given in a.tocsc(), a.tocoo(), a.toarray(), a.to_scipy():
+        solve = tw.jit(lambda b, m=given: (sparse.linalg.spsolve(m, b), sparse.linalg.cg(m, b)[0]))
+        for x in solve(b):
+            np.testing.assert_allclose((a @ x).numpy(), 1)
 
 
 def test_a_factorisation_and_a_product_are_charged_for_what_they_fill_in(start_server):

@@ -96,8 +96,6 @@ def test_it_shows_the_users_text_as_text_and_saves_a_trace(session, tmp_path):
         float(tw.ones(3).sum())  # <script>
         with pytest.raises(errors.PreconditionError, match="once its block has ended"):
             profile.save(tmp_path / "early.json")
-        with pytest.raises(errors.PreconditionError, match="already"), tw.profile():
-            pass
     assert "# &lt;script&gt;</code>" in profile._repr_html_()
     profile.save(tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
@@ -117,6 +115,42 @@ def test_a_block_that_fails_or_closes_its_session_keeps_its_profile(server):
             tw.ones(3)
             session.close()
     assert [line.ops for each in (failed, closed) for line in each.lines] == [1, 1]
+
+
+def test_a_profile_inside_another_counts_for_both(session):
+    with tw.profile() as outer:
+        x = tw.ones(3)
+        with tw.profile() as inner:
+            x += 1
+        x *= 2
+    assert [line.source for line in inner.lines] == ["x += 1"]
+    assert sorted((line.ops, line.waits) for line in outer.lines) == [(1, 0)] * 3
+
+
+@pytest.mark.slow
+def test_the_command_leaves_a_script_its_threads_its_module_and_its_own_profile(server, tmp_path):
+    (tmp_path / "script.py").write_text("""import os, pickle, threading, time, tensorwire as tw
+class Own: pass
+def later():
+    time.sleep(0.3)
+    print(float(tw.ones(2).sum()), os.path.exists(__file__), bool(pickle.dumps(Own())))
+with tw.profile() as p:
+    tw.zeros(2)
+os.chdir("/")
+threading.Thread(target=later).start()
+""")
+    command = [
+        sys.executable,
+        "-m",
+        "tensorwire",
+        "profile",
+        "--address",
+        server.address,
+        "script.py",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=60)
+    assert (done.returncode, done.stdout) == (0, "2.0 True True\n")
+    assert ("script.py:5" in done.stderr, "script.py:7" in done.stderr) == (True, True)
 
 
 def test_a_long_profile_keeps_every_count_and_the_longest_spans(start_server, tmp_path):

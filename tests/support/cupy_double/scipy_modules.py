@@ -57,6 +57,8 @@ def _limits(module, name, given):
         assert given.get("iterations", 1) == 1 or given.get("brute_force")
         assert name != "uniform_filter1d" or given["output"].kind == "f", "it rounds down"
         assert name != "affine_transform" or given.pop("float64_coords")
+        if given.get("order", 0) > 1 and given.get("prefilter", True):
+            assert max(x.shape) <= 2**15, "over 1,024 threads in a block"
         if name in ("affine_transform", "map_coordinates"):
             assert given["mode"] != "wrap" or 1 not in x.shape, "a division by zero"
     elif module == "fft":

@@ -97,5 +97,5 @@ def expm(x: Tensor, /) -> Tensor:
     result = _one_by_one(x, Tensor(x.shape, x.dtype))
     products = 16 * product_work(x.size * x.shape[-1], x.dtype)
     # It squares as often as the values need, so it is never brief enough for the server's lock.
-    work = 4 * result.work + products + SMALL_WORK
-    return result.costs(work=work, scratch=12 * x.dtype.itemsize * x.shape[-1] ** 2)
+    work, double = 4 * result.work + products + SMALL_WORK, dtypes.promote(x.dtype, dtypes.float64)
+    return result.costs(work=work, scratch=12 * double.itemsize * x.shape[-1] ** 2)

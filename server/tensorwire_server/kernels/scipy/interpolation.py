@@ -18,6 +18,8 @@ from tensorwire_server.kernels.scipy.filters import library_call
 from tensorwire_server.kernels.scipy.support import from_host, to_host
 
 _FARTHEST = 2.0**30  # CuPy's indices have 32 bits
+# Past this, with its padding, CuPy's spline filter asks for more threads than a block has.
+_LONGEST_FILTERED = 2**15 - 24
 _OUTSIDE = -2.0
 
 
@@ -26,9 +28,11 @@ def _too_far() -> InvalidValueError:
 
 
 def _sample(xp: Namespace, name: str, x: NDArray, *arguments: Any, **settings: Any) -> NDArray:
-    if not settings["mode"].endswith("constant"):
+    if "cval" in settings and not settings["mode"].endswith("constant"):
         settings["cval"] = 0.0
-    if xp is not np and settings["mode"] == "wrap" and 1 in x.shape:  # CuPy would divide by zero
+    filters = settings.get("prefilter", True) and settings["order"] > 1
+    divides_by_zero = settings["mode"] == "wrap" and 1 in x.shape
+    if xp is not np and (divides_by_zero or (filters and max(x.shape) > _LONGEST_FILTERED)):
         on_host = (to_host(xp, a) if isinstance(a, xp.ndarray) else a for a in (x, *arguments))
         return from_host(xp, library_call(np, name, *on_host, **settings))
     if xp is not np and name == "affine_transform":
@@ -48,7 +52,7 @@ def spline_filter1d(
     dtype: DType | None,
     result: Tensor,
 ) -> NDArray:
-    return library_call(xp, "spline_filter1d", x, order, axis, output=result.dtype, mode=mode)
+    return _sample(xp, "spline_filter1d", x, order=order, axis=axis, output=result.dtype, mode=mode)
 
 
 @kernel(interpolation.map_coordinates, widen=dtypes.HALF)

@@ -106,14 +106,18 @@ def expm(xp: Namespace, x: NDArray, /, *, result: Tensor) -> NDArray:
     def exponential(matrix: NDArray) -> list[Any]:
         if not math.isfinite(norm := float(abs(matrix).sum(axis=0).max())):
             return [np.nan]
-        if xp is np and len(matrix) <= _SMALL and norm < 2**30:
-            return [scipy_module(np, "linalg").expm(matrix)]
+        if len(matrix) <= _SMALL:
+            return [from_host(xp, scipy_module(np, "linalg").expm(to_host(xp, matrix)))]
         # Not CuPy's either, which takes out the mean of the diagonal and so overflows if stiff.
         squarings = math.ceil(math.log2(max(norm / _EXACT_NORM, 1)))
-        found = _pade(xp, matrix * 0.5**squarings)
+        scaled = matrix.astype(dtypes.promote(matrix.dtype, dtypes.float64)) * 0.5**squarings
+        is_triangle = not (xp.tril(matrix, -1).any() and xp.triu(matrix, 1).any())
+        found, diagonal, places = _pade(xp, scaled), scaled.diagonal(), xp.arange(len(matrix))
         for _ in range(squarings):
             loop.count(product_work(len(matrix) ** 3, matrix.dtype))
-            found = found @ found
+            found, diagonal = found @ found, 2 * diagonal
+            if is_triangle:  # beside a fast rate, a slow one would be lost in rounding
+                found[places, places] = xp.exp(diagonal)
         return [found]
 
     return each_matrix(xp, exponential, [result], x)[0]

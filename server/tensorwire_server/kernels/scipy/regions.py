@@ -140,7 +140,7 @@ def _medians(xp: Namespace, x: NDArray, groups: NDArray, count: int) -> NDArray:
 
 def _first_extremes(xp: Namespace, ufunc: Any, x: NDArray, groups: NDArray, count: int) -> NDArray:
     if x.dtype.kind == "f":  # as in a sort, NaN is the greatest
-        x = xp.where(xp.isnan(x), x.dtype.type(np.inf), x)
+        x = xp.where(xp.isnan(x), x.dtype.type(np.inf), xp.minimum(x, np.finfo(x.dtype).max))
     elif x.dtype.itemsize < 4:
         x = x.astype(dtypes.int32)
     elif x.dtype == dtypes.int64:  # which CuPy's `at` lacks; this keeps the order
