@@ -10,6 +10,7 @@ from types import ModuleType, SimpleNamespace
 
 import signatures
 import tensorwire.dask
+import tensorwire.scipy
 from tensorwire_api.errors import BY_REASON
 from tensorwire_api.ops import OPS
 from tensorwire_api.schema.signature import REQUIRED

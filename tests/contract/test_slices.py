@@ -77,6 +77,7 @@ def test_the_size_of_a_slice_does_not_change_the_result(server, finely_slicing_s
 
 
 @pytest.mark.parametrize("name", CALLS)
+@pytest.mark.slow
 def test_a_batch_too_large_to_work_on_at_once_fits_a_memory_limit(small_server, name):
     arrays, settings = operands(name, 1, "float16")
     with tw.connect(small_server.address):

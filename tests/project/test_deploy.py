@@ -119,6 +119,7 @@ def test_credentials_leave_a_folder_with_other_files_alone(tmp_path):
     ("target", "profile"),
     [("serve-cpu", "cpu"), pytest.param("serve", "gpu", marks=pytest.mark.slow)],
 )
+@pytest.mark.slow
 def test_make_serve_gives_a_server_that_needs_its_token(start_container, tmp_path, target, profile):
     clone = tmp_path / "clone"
     shutil.copytree(ROOT / "deploy", clone / "deploy", ignore=shutil.ignore_patterns("secrets"))

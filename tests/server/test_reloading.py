@@ -31,6 +31,7 @@ def after_log(server, text, change):
     eventually(lambda: server.log.count(text) > before)
 
 
+@pytest.mark.slow
 def test_tokens_are_added_and_revoked_and_a_bad_file_changes_nothing(start_server, tmp_path):
     (tokens := tmp_path / "tokens").write_text(f"alice {ALICE}\nalice {ROOT}\n")
     server = start_server("--token-file", tokens)
@@ -71,6 +72,7 @@ def issue(folder, days=100):
     return version / "ca.pem", end.timestamp()
 
 
+@pytest.mark.slow
 def test_a_certificate_is_renewed_under_an_open_session(start_server, tmp_path):
     pem = tmp_path / "data/tls.pem"
     _, end = issue(tmp_path, -1)

@@ -155,6 +155,7 @@ def test_cpu_devices_together_stay_inside_the_containers_memory(start_server, tm
             tw.synchronize(tw.zeros(5 * MIB, dtype="uint8").sync("cpu:1"))
 
 
+@pytest.mark.slow
 def test_tls_with_tokens_and_a_plain_listener_for_health(start_server, files):
     tls = "--tls-cert", files.server, "--tls-key", files.server_key
     server = start_server(*tls, "--token-file", files.tokens, "--health-listen", "127.0.0.1:0")

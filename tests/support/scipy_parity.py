@@ -74,11 +74,14 @@ def expanded(line):
 
 
 def table(text, *dtypes):
-    """Parameters for a test: each line in the first dtype, and as a slow test in the others."""
-    lines = [each.strip() for each in text.strip().splitlines()]
-    usual = [pytest.param(line, dtypes[:1], id=line[:70]) for line in lines]
-    slow = [pytest.param(x, dtypes[1:], id=f"{x[:70]}-rest", marks=pytest.mark.slow) for x in lines]
-    return usual + slow * bool(dtypes[1:])
+    """Parameters for a test: each line in the first dtype, and slow ones in others and on CUDA."""
+    slow, cuda = [pytest.mark.slow], [pytest.mark.slow, pytest.mark.cuda]
+    runs = ("cpu", dtypes[:1], []), ("rest", dtypes[1:], slow), ("cuda", dtypes[::2], cuda)
+    return [
+        pytest.param(line.strip(), over, id=f"{name}-{line.strip()[:70]}", marks=marks)
+        for name, over, marks in runs
+        for line in text.strip().splitlines()
+    ]
 
 
 def assert_same(found, expected, tolerance, dtype="float64"):

@@ -120,6 +120,7 @@ def test_a_dtype_that_servers_lack_is_refused_at_the_conversion():
 
 
 @pytest.mark.parametrize("missing", ["dask", "distributed"])
+@pytest.mark.slow
 def test_a_missing_extra_prints_the_install_command(missing):
     done = run_python(f"import sys; sys.modules[{missing!r}] = None; import tensorwire.dask")
     assert done.stderr.splitlines()[-1] == (

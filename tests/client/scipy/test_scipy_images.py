@@ -75,7 +75,7 @@ TRANSFORMS = """
 """
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(FILTERS, "float64", "float32", "uint8", "int64", "complex128")
 )
@@ -83,13 +83,13 @@ def test_filters_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(("line", "dtypes"), table(BINARY, "float64", "uint8"))
 def test_morphology_and_labels_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(MEASUREMENTS, "float64", "float32", "uint8", "int64")
 )
@@ -97,7 +97,7 @@ def test_measurements_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(TRANSFORMS, "float64", "float32", "uint8", "int64", "complex128")
 )

@@ -48,7 +48,7 @@ DISTANCES = f"""
 """
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(SOLVERS, "float64", "float32", "int64", "complex128")
 )
@@ -56,13 +56,13 @@ def test_solvers_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(("line", "dtypes"), table(MATRICES, "float64", "int64", "complex128"))
 def test_special_matrices_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(("line", "dtypes"), table(DISTANCES, "float64", "float32", "uint8"))
 def test_distances_agree_with_scipy(line, dtypes):
     check(line, dtypes, 1e-8)

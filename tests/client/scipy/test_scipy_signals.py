@@ -64,7 +64,7 @@ TRANSFORMS = """
 """
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(CONVOLUTIONS, "float64", "float32", "uint8", "int64", "complex128")
 )
@@ -72,7 +72,7 @@ def test_convolutions_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(FILTERS, "float64", "float32", "int64", "complex128")
 )
@@ -80,7 +80,7 @@ def test_filters_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(RESAMPLING, "float64", "float32", "int64", "complex128")
 )
@@ -88,7 +88,7 @@ def test_changes_of_rate_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(SPECTRA, "float64", "float32", "int16", "complex128")
 )
@@ -96,7 +96,7 @@ def test_spectra_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(TRANSFORMS, "float64", "float32", "int16", "complex64")
 )

@@ -52,7 +52,7 @@ SOLVERS = f"""
 """
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(
     ("line", "dtypes"), table(ARRAYS, "float64", "float32", "int8", "bool", "complex128")
 )
@@ -60,13 +60,13 @@ def test_arrays_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(("line", "dtypes"), table(BUILDERS, "float64", "int64", "complex64"))
 def test_builders_agree_with_scipy(line, dtypes):
     check(line, dtypes)
 
 
-@pytest.mark.usefixtures("backend", "session")
+@pytest.mark.usefixtures("session")
 @pytest.mark.parametrize(("line", "dtypes"), table(SOLVERS, "float64", "complex128"))
 def test_solvers_agree_with_scipy(line, dtypes):
     check(line, dtypes, 1e-8)

@@ -37,6 +37,7 @@ def test_a_function_takes_scipys_parameters(ours, theirs):
         assert mine.default == other.default or mine.default is ...
 
 
+@pytest.mark.slow
 def test_the_client_needs_no_scipy(server):
     program = f"""
 import sys

@@ -48,6 +48,7 @@ def server(server):
     ],
     ids=["executor", "pool", "late thread", "bare fork"],
 )
+@pytest.mark.slow
 def test_the_writes_of_forked_workers_all_arrive(server, program):
     server.call("CreateTensor", name="x", values=[0])
     done = run_python(WORKERS + program, TENSORWIRE_ADDRESS=server.address)
@@ -84,6 +85,7 @@ print(queued)
     ],
     ids=["program", "process", "pool", "closed by an exception", "heard", "unnamed"],
 )
+@pytest.mark.slow
 def test_a_failed_write_to_a_name_is_told_of_before_the_exit(server, program, told):
     server.call("CreateTensor", name="x", values=[0])
     bad = 'def bad():\n    tw.lookup("x")[tw.asarray([5])] = 1\n'

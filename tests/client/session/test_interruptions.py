@@ -161,6 +161,7 @@ except tw.errors.WaitTimeoutError:
     assert server.values("x") == [1]
 
 
+@pytest.mark.slow
 def test_a_transfer_that_stands_still_times_out(start_server):
     stall = """
 import time
@@ -173,6 +174,7 @@ CpuDevice.fetch = lambda *_: time.sleep(60)
         assert float(tw.ones(())) == 1
 
 
+@pytest.mark.slow
 def test_a_caller_that_runs_ahead_is_held_back(start_server):
     server = start_server(prelude=slow_sin(60))
     session = tw.connect(server.address, timeout=1)
@@ -231,6 +233,7 @@ def test_sessions_past_the_limit_are_refused_while_health_answers(start_server):
 
 
 @pytest.mark.parametrize("address", ["shared", "private"])
+@pytest.mark.slow
 def test_a_forked_child_gets_a_typed_error_and_the_parent_goes_on(server, address):
     code = """
 import os, sys, tensorwire as tw

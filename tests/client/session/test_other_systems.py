@@ -75,6 +75,7 @@ with tw.connect() as session:
         pytest.param(NOT_LINUX, "unix 0 False\n", id="macOS", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_private_server_works_and_takes_no_other_caller(tmp_path, system, said):
     (tmp_path / "sitecustomize.py").write_text(system)
     settings = {"TENSORWIRE_DATA_DIR": str(tmp_path), "TENSORWIRE_DEVICE": "cpu:0"}

@@ -44,6 +44,7 @@ def test_random_programs_give_the_same_results_in_any_batches_and_any_table(serv
 
 
 @pytest.mark.parametrize("table", [2, 4096])
+@pytest.mark.slow
 def test_threads_that_meet_new_templates_at_once_keep_their_own_values(session, monkeypatch, table):
     monkeypatch.setattr(limits, "TEMPLATES", limits.TEMPLATES._replace(value=table))
 

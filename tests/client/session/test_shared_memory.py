@@ -165,6 +165,7 @@ def test_a_bad_upload_fills_nothing(local, unix_server, sizes, kind):
 
 
 @pytest.mark.parametrize("idle_seconds", [0, 1000])
+@pytest.mark.slow
 def test_rings_are_bounded_and_idle_ones_make_way(start_unix_server, through_grpc, idle_seconds):
     server = start_unix_server(f"{RINGS_MODULE}rings.IDLE_SECONDS = {idle_seconds}")
     with contextlib.ExitStack() as stack:

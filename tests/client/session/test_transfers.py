@@ -140,6 +140,7 @@ def test_an_upload_that_breaks_leaves_the_old_tensor_and_returns_its_memory(serv
     assert server.values("a") == [7]
 
 
+@pytest.mark.slow
 def test_cancelled_downloads_leave_no_thread_and_no_memory(start_server):
     server = start_server()
     process = psutil.Process(server.process.pid)

@@ -106,7 +106,8 @@ def written_by_hand():
                 yield member, theirs
 
     for module in cupy_double.modules().values():
-        yield from members(module, module._real)
+        if isinstance(module, cupy_double.Mirror):  # the others read their signatures from CuPy
+            yield from members(module, module._real)
     yield from members(runtime.MemoryPool, cupy.cuda.MemoryPool)
     yield from members(runtime.MemoryPointer, cupy.cuda.MemoryPointer)
     yield differences.Philox4x3210, cupy.random.Philox4x3210

@@ -8,13 +8,13 @@ from support.op_samples import BAD, SAMPLES, find
 from support.oracles import compare
 from tensorwire_api.ops import OPS, memory
 
-ONE_OF_EACH = "bool", "int64", "uint8", "float32", "complex128"
+USUAL = "int64", "float32", "complex128"
 
 
 def split_by_dtype():
-    """Each op in one dtype of each kind, and as a slow test in its other dtypes."""
+    """Each op in a few dtypes, and as a slow test in its other dtypes."""
     for name, entry in sorted(SAMPLES.items()):
-        first = [each for each in entry.dtypes if each.name in ONE_OF_EACH] or entry.dtypes
+        first = [each for each in entry.dtypes if each.name in USUAL] or entry.dtypes
         yield pytest.param(name, first, id=name)
         if rest := [each for each in entry.dtypes if each not in first]:
             yield pytest.param(name, rest, id=f"{name}-rest", marks=pytest.mark.slow)

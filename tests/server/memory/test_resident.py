@@ -188,6 +188,7 @@ def test_a_write_with_no_room_for_a_copy_waits_for_a_save_a_download_or_a_read(t
 
 
 @pytest.mark.parametrize("how", ["never starts", "stops half way"])
+@pytest.mark.slow
 def test_it_does_not_wait_for_ever_on_a_client_that_does_not_fetch(tight, how):
     with RawSession(tight) as stream, tw.connect(tight.address):
         if how == "never starts":

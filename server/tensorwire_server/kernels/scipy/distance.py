@@ -58,6 +58,8 @@ def _between(xp: Namespace, metric: str, u: NDArray, v: NDArray, w: NDArray, p: 
             halves = (total(xp.where(x == 0, 0.0, x * xp.log(2 * x / (u + v)))) for x in (u, v))
             root = xp.sqrt(xp.maximum(sum(halves) / 2, 0))
             return xp.where(xp.isnan(root), np.inf, root)
+        case "weighted dice":
+            return total(u != v) / (2 * total((u != 0) & (v != 0)) + total(u != v))
         case "dice":
             differing = total(u * (1 - v) + (1 - u) * v)
             return differing / (2 * total(u * v) + differing)
@@ -91,8 +93,8 @@ def _blocks(
     xp: Namespace, metric: str, x1: NDArray, x2: NDArray, p: float, weights: NDArray | None
 ) -> Iterator[tuple[tuple[slice, ...], NDArray]]:
     w = xp.ones(x1.shape[1]) if weights is None else weights.astype(dtypes.float64)
-    if metric == "dice" and weights is not None:  # only then does SciPy take the values as bools
-        x1, x2 = ((x != 0).astype(dtypes.float64) for x in (x1, x2))
+    if metric == "dice" and weights is not None:  # SciPy's two forms differ for other than 0 and 1
+        metric = "weighted dice"
     metric = "chebyshev" if (metric, p) == ("minkowski", np.inf) else metric
     for rows, columns in slices((len(x1), len(x2)), distance.pair_bytes(x1.shape[1])):
         yield (rows, columns), _between(xp, metric, x1[rows, None], x2[None, columns], w, p)
