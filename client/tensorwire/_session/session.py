@@ -47,6 +47,7 @@ T = TypeVar("T")
 _CONNECT_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
 _TRIES, _LONGEST_PAUSE = 12, 1.0  # about six seconds of pauses in all
+_MOST_BREAKS = 1000
 _PLAN_WORDS = 50_000  # of the keys, templates and results of all cached plans
 
 OPEN: list[Session] = []
@@ -316,9 +317,15 @@ class Session(_Extensions):
     def _persist(
         self, what: str, attempt: Callable[[], T], recover: Callable[[], object] | None
     ) -> T:
-        """Try, and while the connection fails, pause, `recover` and try again. With None, don't."""
+        """Try, and while the connection fails, pause, `recover` and try again. With None, don't.
+
+        A proxy that refuses the call will refuse it again, so that gets few tries. If the session's
+        own connection broke too, the network was at fault, and the count starts again.
+        """
         self._link.require_may_wait()
-        for count, pause in enumerate(pauses(_LONGEST_PAUSE), 1):
+        count, waits = 0, pauses(_LONGEST_PAUSE)
+        for total in itertools.count(1):
+            count, connections = count + 1, self._link.connections
             self._require_usable()
             self._round_trips += 1
             began = time.perf_counter()
@@ -337,14 +344,16 @@ class Session(_Extensions):
                     recover and isinstance(self._channel.error(failed), errors.UnavailableError)
                 ):
                     raise self._channel.error(failed) from None
-                if count == _TRIES:
+                if count == _TRIES or total == _MOST_BREAKS:
                     raise errors.reworded(
                         self._channel.error(failed),
-                        f"{what} failed {count} times in a row; the last time: {{message}}",
+                        f"{what} failed {total} times in a row; the last time: {{message}}",
                     ) from None
-            time.sleep(pause)
+            time.sleep(next(waits))
             recover()
-        raise AssertionError("the pauses have no end")
+            if self._link.connections != connections:
+                count, waits = 0, pauses(_LONGEST_PAUSE)
+        raise AssertionError("the count has no end")
 
     def _leave(self) -> None:
         """Close without waiting for queued work."""

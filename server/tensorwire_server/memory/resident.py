@@ -52,7 +52,7 @@ class Resident:
         room = self._limit + self._slack - self._pool.used - size
         # All that is resident may be freed memory, since a new buffer's pages can be untouched.
         if (credit := room - self._grown()) >= self._slack:
-            return credit
+            return min(credit, 2 * self._slack)  # a library may be loaded before the next look
         self._trim()
         excess = self._excess()
         self._immovable = min(self._immovable, excess)
@@ -62,7 +62,7 @@ class Resident:
             log.info(
                 "moved small tensors together: %d MiB freed", (excess - self._immovable) // MIB
             )
-        return max(room - self._excess(), self._slack // 4)
+        return min(max(room - self._excess(), self._slack // 4), 2 * self._slack)
 
     def _grown(self) -> int:
         return self._process.memory_info().rss - self._idle

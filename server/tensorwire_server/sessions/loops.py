@@ -9,6 +9,7 @@ has come often enough from one place in the client's program. Either is kept as 
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -34,6 +35,7 @@ _LONG = 24  # ops; a new trace ends where a kept one of this length starts
 _WORTH_COMPILING, _TRIES, _RARELY = 2**21, 4, 64
 _ENOUGH_OPS, _MOST_OPS, _MOST_LARGE_OPS = 96, 128, 48
 _MOST_TRACES, _MOST_MISSES, _MOST_HISTORY = 4, 64, 4096  # for one head
+_MOST_UNREUSED = 2**24  # bytes
 _CACHE_OPS = 20_000  # a head counts as one, and so do eight entries of its history
 
 
@@ -99,7 +101,13 @@ class Loops:
         head.due, trace = head.interval, None
         choose = _large_ops if large else partial(self._hot_ops, head)
         found = collect(
-            self._scene, code, start, plan.device, head.history, choose, resizing=not large
+            self._scene,
+            code,
+            start,
+            plan.device,
+            head.history,
+            lambda records: choose(_while_reusing(records)),
+            resizing=not large,
         )
         kept = sorted(head.traces, key=lambda each: each.misses)[: _MOST_TRACES - bool(found)]
         kept = [each for each in head.traces if each in kept and each.misses < _MOST_MISSES]
@@ -146,6 +154,24 @@ def _is_large(plan: Plan, sized: Sized) -> bool:
     """Whether an op is worth a graph the first time that it comes."""
     kernel = plan.kernel if sized[2] >= fuse.LEAST_SIZE else None
     return bool(kernel and kernel.recipe and sized[0].size >= fuse.LEAST_SIZE)
+
+
+def _while_reusing(records: Iterator[Record]) -> Iterator[Record]:
+    """The records up to one that allocates after much memory of other sizes has been freed.
+
+    The allocator may keep that, and nothing looks at resident memory until a graph has ended.
+    """
+    freed: Counter[int] = Counter()  # bytes, by the number of elements
+    last: Record | None = None
+    for record in records:
+        for each in last.node.frees if last else ():  # which are all known only by now
+            if each.spec.size == (whole := each.buffer.spec).size:  # and not a smaller view
+                freed[whole.size] += whole.nbytes
+        size = record.sized[0].size
+        allocates = size > SMALL_WORK and record.node.result and not record.node.is_view
+        if allocates and freed.total() - freed[size] > _MOST_UNREUSED:
+            return
+        yield (last := record)
 
 
 def _large_ops(records: Iterator[Record]) -> list[Record]:

@@ -182,7 +182,8 @@ def test_rings_are_bounded_and_idle_ones_make_way(start_unix_server, through_grp
     "prelude",
     [
         "import os; del os.memfd_create",
-        "import os; os.getpid = lambda: 2**31 - 1",
+        f"{RINGS_MODULE}Ring = rings.pb.Ring\n"
+        "rings.pb.Ring = lambda **fields: Ring(**fields | {'process': 2**31 - 1})",
         f"{RINGS_MODULE}Ring = rings.pb.Ring\n"
         "rings.pb.Ring = lambda **fields: Ring(**fields | {'file': 2})",
         "import fcntl; fcntl.F_SEAL_SHRINK = 0",

@@ -9,6 +9,7 @@ import functools
 import importlib
 import inspect
 import math
+import threading
 import types
 from pathlib import Path
 
@@ -18,6 +19,7 @@ import numpy as np
 from support.cupy_double import arrays
 
 SOURCE = Path(cupyx.__file__).parent.parent
+_parsing = threading.Lock()  # Python 3.11 cannot parse in two threads at once
 NAMES = "fft", "linalg", "ndimage", "signal", "sparse", "sparse.linalg"
 
 
@@ -119,11 +121,13 @@ class Module(types.ModuleType):
             raise AttributeError(name)
         short = self.__name__.removeprefix("cupyx.scipy.")
         host = getattr(importlib.import_module(f"scipy.{short}"), name)
-        if isinstance(definition(self.__name__, name), ast.ClassDef):
+        with _parsing:
+            is_class = isinstance(definition(self.__name__, name), ast.ClassDef)
+            signature = None if is_class else signature_of(self.__name__, name)
+        if is_class:
             if name == "LinearOperator":
                 return Operator
             return lambda arg1, shape, copy=False: Sparse(host(_operand(arg1), shape, copy=copy))
-        signature = signature_of(self.__name__, name)
 
         def function(*arguments, **settings):
             given = signature.bind(*arguments, **settings).arguments

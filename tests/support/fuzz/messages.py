@@ -46,7 +46,11 @@ def _change(rng, message, field, depth):
             setattr(message, field.name, _scalar(rng, field))
         return
     if field.message_type.GetOptions().map_entry:
-        held = held[rng.choice(["x", "x1", "x2", "shape", "index", "re", "im", ""])]
+        key = rng.choice(["x", "x1", "x2", "shape", "index", "re", "im", ""])
+        if (value := field.message_type.fields_by_name["value"]).message_type is None:
+            held[key] = _scalar(rng, value)
+            return
+        held = held[key]
     elif hasattr(held, "add"):
         held = held.add()
     held.SetInParent()
@@ -73,7 +77,7 @@ def _parts(message):
         if field.message_type is None:
             continue
         if field.message_type.GetOptions().map_entry:
-            held = [held[key] for key in sorted(held)]
+            held = [held[key] for key in sorted(held) if hasattr(held[key], "ListFields")]
         for part in [held] if hasattr(held, "ListFields") else held:
             yield from _parts(part)
 

@@ -48,6 +48,8 @@ class Link:
         self.failure: errors.Error | None = None
         """Why the link is dead for good, once it is."""
         self.lost_work = False
+        self.connections = 0
+        """How often the server has opened or resumed the session."""
         """Whether ops were still outstanding then."""
         self.lost_named_writes = False
         """Whether any of those wrote to a named tensor."""
@@ -211,6 +213,7 @@ class Link:
             if self.failure is not None:
                 return
             if response.HasField("opened"):
+                self.connections += 1
                 if self._opened is None:
                     self._opened = response.opened
                     self.opened.give(response.opened)
