@@ -103,6 +103,9 @@ class Rpc:
             error = errors.passing(error, 1)
         if error is not None:
             self.error = error
+            if isinstance(error, errors.CancelledError) and self.context.time_remaining() == 0:
+                # This reply can beat the caller's own timer, and must then say the same.
+                error = errors.WaitTimeoutError("the call's deadline has passed")
             failed = rpc_status.to_status(status.to_status(error))
             self.context.set_code(failed.code)
             self.context.set_details(failed.details)
