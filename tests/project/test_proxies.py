@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -88,3 +89,17 @@ def test_a_failure_to_reach_https_with_no_port_says_which_port_was_taken():
     failure = errors.UnavailableError("no answer")
     assert "add :443" in str(with_tls_hint(failure, parse_address("https://gpu.invalid"), "hint"))
     assert "443" not in str(with_tls_hint(failure, parse_address("https://gpu.invalid:1"), "hint"))
+
+
+@pytest.mark.slow
+@needs("nginx")
+def test_the_status_is_named_however_the_error_page_and_its_headers_arrive(start_nginx):
+    """Now and then gRPC reports such an answer without its status, or as a message."""
+    address = start_nginx("server { listen 443; http2 on; return 403; }")
+
+    def connect(_):
+        with pytest.raises(errors.UnavailableError, match=r"proxy.*HTTP status 403"):
+            tw.connect(address)
+
+    with ThreadPoolExecutor(24) as pool:
+        list(pool.map(connect, range(240)))

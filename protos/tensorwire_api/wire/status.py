@@ -70,6 +70,14 @@ def from_call(failed: grpc.RpcError, address: str) -> errors.Error:
             address=address,
             http_status=http[1],
         )
+    # A gRPC server ends a call with trailers, never with data. When a proxy's error page arrives
+    # together with its headers, gRPC may report only this, and not the status.
+    if "Data frame with END_STREAM" in (call.details() or ""):
+        return errors.UnavailableError(
+            "a proxy or a web server on the way to {address} ended the call; see its log",
+            address=address,
+            http_status="",
+        )
     return errors.UnavailableError(
         "no tensorwire server answers at {address}: {cause}", address=address, cause=call.details()
     )

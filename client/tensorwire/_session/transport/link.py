@@ -34,6 +34,7 @@ _LINGER_SECONDS = 0.001
 _LOOK_SECONDS = 0.05  # between an idle sender's looks for frees, which ring no bell
 _LONGEST_PAUSE, _FIRST_TRY_SECONDS = 0.25, 0.4
 _STEADY_SECONDS = 1.0
+_STATUS_TRIES = 8  # extra ones, to learn the status of a proxy that ends the stream
 
 
 class Link:
@@ -157,6 +158,8 @@ class Link:
 
     def _read(self) -> None:
         give_up, pause = None, pauses(_LONGEST_PAUSE)
+        last: errors.Error = errors.UnavailableError()
+        status_tries = _STATUS_TRIES
         while True:
             up_since, acknowledged = None, self._acknowledged
             try:
@@ -171,6 +174,12 @@ class Link:
                 error = _unexpected(exception)
             if self.failure is not None:
                 return
+            if error.metadata.get("http_status") == "" and last.metadata.get("http_status"):
+                error = last  # gRPC tells a proxy's status on some tries only
+            last = error
+            if error.metadata.get("http_status") == "" and status_tries:
+                status_tries -= 1
+                continue
             # A stream that keeps breaking on one batch, as at a proxy's size limit, is not back.
             stuck = self._unanswered and self._acknowledged == acknowledged
             if up_since and (not stuck or time.monotonic() > up_since + _STEADY_SECONDS):
@@ -218,6 +227,8 @@ class Link:
                     self._opened = response.opened
                     self.opened.give(response.opened)
                 return
+            if not response.HasField("reply"):
+                return  # gRPC may hand over such a message for a proxy's error page, then fail
             cut = self._unanswered[0]
             if cut.sequence != response.reply.sequence:
                 raise AssertionError(f"reply {response.reply.sequence} came for {cut.sequence}")
