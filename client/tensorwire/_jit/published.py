@@ -37,6 +37,9 @@ _MOST_BATCH_BYTES = 32 * limits.MIB  # of arguments; past this, merging more row
 _RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 _TRIED_ROWS, _MOST_EXAMPLE_ROWS = 4, 64
 
+ADAPTERS: list[Callable[[Any, Sequence[Any]], Any]] = []
+"""Each turns another library's model and examples into a function and arrays, or gives None."""
+
 
 def publish_function(
     name: str,
@@ -61,6 +64,8 @@ def publish_function(
     forbid_waiting()
     require_name("publish_function", name)
     with errors_of("publish_function"):
+        for adapt in ADAPTERS:
+            f, examples = adapt(f, examples) or (f, examples)
         parameters = _parameters(f, len(examples))
         given = [_example(*each) for each in zip(parameters, examples, strict=True)]
         devices = (each.device for each in given if isinstance(each, Array))

@@ -1,7 +1,8 @@
 """Ops that select and assign elements."""
 
+from tensorwire_api import dtypes
 from tensorwire_api.schema import rules
-from tensorwire_api.schema.argtypes import Index, IntTensor, Operand, Written
+from tensorwire_api.schema.argtypes import Count, Index, IntTensor, Operand, Written
 from tensorwire_api.schema.checks import (
     broadcast,
     require_assignable,
@@ -103,3 +104,9 @@ def take_along_axis(x: Tensor, indices: IntTensor, /, axis: int | None = -1) -> 
     result = Tensor(broadcast(with_length(x.shape, axis, 1), indices.shape), x.dtype)
     steps = result.size * x.ndim  # every axis is indexed
     return result.costs(work=steps + (flattened and x.size), scratch=16 * result.size + flattened)
+
+
+@op(function=False)
+def check_indices(x: IntTensor, /, length: Count, cause: str = "") -> Tensor:
+    """`x` as int64, if every element is from 0 up to `length`. A `cause` words the error."""
+    return Tensor(x.shape, dtypes.int64)

@@ -3,7 +3,7 @@
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
 from tensorwire_api.errors import DTypeError, InvalidValueError, ShapeError
-from tensorwire_api.schema.argtypes import IntOrInts, Shape, Unread
+from tensorwire_api.schema.argtypes import Count, Lengths, Shape, Unread
 from tensorwire_api.schema.declare import op
 from tensorwire_api.schema.spec import Ints, Tensor, View
 
@@ -25,8 +25,8 @@ def _may_overlap(x: Tensor) -> bool:
 
 
 @op(function=False)
-def as_strided(x: Tensor, /, shape: Shape, strides: IntOrInts) -> Tensor:
-    """A view that starts at the first element of `x`, with these strides in bytes.
+def as_strided(x: Tensor, /, shape: Shape, strides: Lengths, offset: Count = 0) -> Tensor:
+    """A view with these strides, at `offset` from the first element of `x`. Both count bytes.
 
     It must lie between the lowest and the highest element of `x`. If it may hold an element twice,
     it is read-only.
@@ -35,11 +35,11 @@ def as_strided(x: Tensor, /, shape: Shape, strides: IntOrInts) -> Tensor:
         raise ShapeError(
             "shape {shape} and strides {strides} differ in length", shape=shape, strides=strides
         )
-    view = x.view(shape, strides)
+    view = x.view(shape, strides, offset)
     if not view.size:
         return view
     (low, high), (lowest, highest) = span(shape, strides), span(x.shape, x.strides)
-    if not x.size or low < lowest or high > highest:
+    if not x.size or offset + low < lowest or offset + high > highest:
         raise InvalidValueError(
             "shape {shape} with strides {strides} reaches outside x", shape=shape, strides=strides
         )
@@ -49,7 +49,9 @@ def as_strided(x: Tensor, /, shape: Shape, strides: IntOrInts) -> Tensor:
             strides=strides,
             itemsize=x.dtype.itemsize,
         )
-    return x.view(shape, strides, readonly=_may_overlap(view))
+    if offset % x.dtype.itemsize:
+        raise misaligned(x.dtype)
+    return x.view(shape, strides, offset, readonly=_may_overlap(view))
 
 
 def misaligned(dtype: DType) -> InvalidValueError:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tensorwire_api import dtypes
+from tensorwire_api.errors import InvalidValueError
 from tensorwire_api.ops import indexing
 from tensorwire_api.schema.index import advanced_shape, locate, out_of_range
 from tensorwire_api.schema.spec import Ints, Tensor
@@ -116,3 +117,11 @@ def take(xp: Namespace, x: NDArray, indices: NDArray, /, *, axis: int | None) ->
 def take_along_axis(xp: Namespace, x: NDArray, indices: NDArray, /, axis: int | None) -> NDArray:
     x, axis = (x.reshape(-1), 0) if axis is None else (x, axis % x.ndim)
     return xp.take_along_axis(x, checked(indices, axis, x.shape[axis]), axis)
+
+
+@kernel(indexing.check_indices)
+def check_indices(xp: Namespace, x: NDArray, /, length: int, cause: str) -> NDArray:
+    for end in int(x.min()), int(x.max()):
+        if not 0 <= end < length:
+            raise InvalidValueError("{cause}", cause=cause) if cause else out_of_range(end, 0, length)
+    return x.astype(dtypes.int64)

@@ -58,15 +58,27 @@ def _for_heads(xp: Namespace, x: NDArray, result: Tensor, index: tuple[slice, ..
     return widened(xp.broadcast_to(x, batch[:-1] + x.shape[-3:])[(*index[:-1], heads)])
 
 
-def _weighted(xp: Namespace, scores: NDArray, values: NDArray) -> NDArray:
-    """`softmax(scores) @ values`, with zeros for a row that is all -inf. This writes `scores`."""
+def attention_weights(
+    xp: Namespace, scaled: NDArray, keys: NDArray, mask: NDArray | None, causal_rows: slice | None
+) -> tuple[NDArray, NDArray]:
+    """The softmax of some queries' scores, as numerators and a divisor for each query.
+
+    Keys that all of them are too early to see are left out. A query that sees no key gets zeros.
+    """
+    seen = keys.shape[-2] if causal_rows is None else min(causal_rows.stop, keys.shape[-2])
+    scores = xp.matmul(scaled, keys[..., :seen, :].swapaxes(-1, -2))
+    if mask is not None and mask.dtype == dtypes.bool_:
+        xp.copyto(scores, -math.inf, where=~mask[..., :seen])
+    elif mask is not None:
+        scores += mask[..., :seen].astype(scores.dtype, copy=False)
+    if causal_rows is not None:
+        later = xp.arange(seen) > xp.arange(causal_rows.start, causal_rows.stop)[:, None]
+        xp.copyto(scores, -math.inf, where=later)
     top = scores.max(axis=-1, keepdims=True)
     xp.copyto(top, 0, where=top == -math.inf)
     scores -= top
     xp.exp(scores, out=scores)
-    weighted = xp.matmul(scores, values)
-    weighted /= xp.maximum(scores.sum(axis=-1, keepdims=True), 1)  # any other row has an exp(0)
-    return weighted
+    return scores, xp.maximum(scores.sum(axis=-1, keepdims=True), 1)  # any other row has an exp(0)
 
 
 @kernel(nn_layers.scaled_dot_product_attention)
@@ -93,19 +105,13 @@ def scaled_dot_product_attention(
     query_bytes, head_bytes = nn_layers.attention_bytes(query.shape, value.shape, query.dtype)
 
     def attend(index: tuple[slice, ...], keys: NDArray, values: NDArray) -> NDArray:
-        rows = index[-1]
-        seen = min(rows.stop, sources) if is_causal else sources
-        scores = xp.matmul(widened(query[index]) * scale, keys[..., :seen, :].swapaxes(-1, -2))
-        if attn_mask is not None:
-            mask = attn_mask[index][..., :seen]
-            if mask.dtype == dtypes.bool_:
-                xp.copyto(scores, -math.inf, where=~mask)
-            else:
-                scores += mask.astype(scores.dtype, copy=False)
-        if is_causal:
-            later = xp.arange(seen) > xp.arange(rows.start, rows.stop)[:, None]
-            xp.copyto(scores, -math.inf, where=later)
-        return _weighted(xp, scores, values[..., :seen, :])
+        mask, rows = None if attn_mask is None else attn_mask[index], index[-1]
+        weights, totals = attention_weights(
+            xp, widened(query[index]) * scale, keys, mask, rows if is_causal else None
+        )
+        weighted = xp.matmul(weights, values[..., : weights.shape[-1], :])
+        weighted /= totals
+        return weighted
 
     for heads in slices(result.shape[:-2], head_bytes):
         shared = [_for_heads(xp, x, result, heads) for x in (key, value)]

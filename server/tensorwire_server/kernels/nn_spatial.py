@@ -41,6 +41,12 @@ def _windows(xp: Namespace, x: NDArray, axis: int, sweep: Sweep) -> NDArray:
     )
 
 
+def unrolled(xp: Namespace, x: NDArray, rows: slice, down: Sweep, across: Sweep) -> NDArray:
+    """The windows for these rows of the result, by (channel, tap down, tap across, *place)."""
+    windows = _windows(xp, _windows(xp, _patch(xp, x, rows, down, across, 0), -1, across), -2, down)
+    return xp.ascontiguousarray(windows.transpose(3, 0, 1, 2, 4, 5))
+
+
 @kernel(nn_spatial.conv2d)
 def conv2d(
     xp: Namespace,
@@ -64,12 +70,9 @@ def conv2d(
     bias = None if bias is None else widened(bias)[:, None]
 
     def correlate(images: slice, rows: slice) -> NDArray:
-        patch = _patch(xp, x[images], rows, down, across, 0)
-        windows = _windows(xp, _windows(xp, patch, -1, across), -2, down)
-        # (channel, tap down, tap across) by (image, row, column): one product a group.
-        unrolled = xp.ascontiguousarray(windows.transpose(3, 0, 1, 2, 4, 5))
-        places = unrolled.shape[3:]
-        product = xp.matmul(filters, unrolled.reshape(groups, taps, math.prod(places)))
+        windows = unrolled(xp, x[images], rows, down, across)
+        places = windows.shape[3:]  # image, row and column; one product a group
+        product = xp.matmul(filters, windows.reshape(groups, taps, math.prod(places)))
         product = product.reshape(outputs, -1)
         if bias is not None:
             product += bias

@@ -56,7 +56,7 @@ Binder = Callable[[Call, Namespace], Bound]
 #: By op and kind of device; None for every kind that has no kernel of its own.
 BINDERS: dict[tuple[Op, str | None], Binder] = {}
 uses_libraries = re.compile(
-    r"matmul|(vec|tensor)?dot|einsum|convolve|nn\.(linear|conv.*|.*attention)"
+    r"matmul|(vec|tensor)?dot|einsum|convolve|nn\.(linear|conv.*|.*attention.*)"
     r"|(linalg|fft|sparse|spatial)\..*"
 ).fullmatch
 """Whether the op of that name may call BLAS, a solver or an FFT."""

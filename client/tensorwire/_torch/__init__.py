@@ -1,0 +1,1 @@
+"""The PyTorch device: tensors whose storage is an array on the server."""
