@@ -6,6 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: demo test test-slow fuzz lint generate check-generated bench npbench gpu-check conformance constraints
+.PHONY: test-torch opinfo bench-torch
 .PHONY: serve serve-cpu image-check check-deploy check-compose check-chart check-protos record-protos
 
 demo: .venv/.server
@@ -16,6 +17,17 @@ test: .venv/.dev
 
 test-slow: .venv/.dev
 	$(BIN)/python -m pytest -n 2 -m slow --timeout 900
+
+TORCH := .tools/torch/bin/python
+test-torch: .tools/torch/.ready
+	$(TORCH) -m pytest -n 2 tests/client/pytorch
+
+# ARGS chooses entries and a dtype: make opinfo ARGS="sort --dtype int64".
+opinfo: .tools/torch/.ready
+	$(TORCH) tools/opinfo.py $(ARGS)
+
+bench-torch: .tools/torch/.ready
+	$(TORCH) benchmarks/pytorch.py $(ARGS)
 
 # FUZZ_SEED picks other inputs.
 FUZZ_COUNT ?= 100000
@@ -123,6 +135,14 @@ $(BIN)/python:
 .tools/compilers/.ready: benchmarks/compilers/requirements.txt | .venv/.dev
 	rm -rf $(@D)
 	-$(INSTALL) --no-deps --target $(@D) -r $< && touch $@
+
+# PyTorch and Transformers, on top of .venv. They stay out of it, so that nothing else can need them.
+PACKAGES := -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+.tools/torch/.ready: tests/client/pytorch/requirements.txt | .venv/.dev
+	$(BIN)/python -m venv $(@D)
+	echo "import site; site.addsitedir('$$($(BIN)/python $(PACKAGES))')" > "$$($(TORCH) $(PACKAGES))/dev.pth"
+	$(TORCH) -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
 
 # Stubs from this old generator load on protobuf 4.25 and everything since. It needs a
 # protobuf of its own, and Python 3.12 or older.

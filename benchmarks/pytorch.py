@@ -1,7 +1,7 @@
 """PyTorch on the tensorwire device, against PyTorch in this process.
 
-Each side of each row runs in a fresh process. Peak memory is the resident size: ours is the sum of the
-client's and the server's, and on a GPU it is that of the tensors.
+Each side of each row runs in a fresh process. Peak memory is the resident size: ours is the
+sum of the client's and the server's, and on a GPU it is that of the tensors.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Compare the PyTorch device with the CPU on PyTorch's own samples of every op.
 
-Each entry of OpInfo is `passed`, `fell back`, `refused` or `wrong`, once for its results and once for
-its gradients. The exit status is 1 if any is wrong, or if a whole run passes too few.
+Each entry of OpInfo gets the worst outcome of its samples, once for its results and once for its
+gradients. The exit status is 1 if any is wrong, or if a whole run passes too few.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 import tensorwire as tw
 import tensorwire.torch
+from tensorwire._torch import fallback
 
 DEVICE = "tensorwire"
 LEAST = {"forward": 560, "gradients": 450}
@@ -29,11 +30,11 @@ UNDEFINED = """
     nn.functional.dropout3d nn.functional.feature_alpha_dropout.with_train
     nn.functional.fractional_max_pool2d nn.functional.fractional_max_pool3d pca_lowrank svd_lowrank
     resize_ resize_as_
-""".split()
+"""
 # Their vectors are open to a choice of signs, and of a basis past the rank.
-SPECTRAL = "linalg.eigh linalg.svd svd".split()
+SPECTRAL = ["linalg.eigh", "linalg.svd", "svd"]
 # Of equal elements any may be chosen, so only the values are compared.
-TIES = "kthvalue mode topk".split()
+TIES = ["kthvalue", "mode", "topk"]
 
 
 def moved(value, device, with_grad):
@@ -51,14 +52,16 @@ def moved(value, device, with_grad):
 
 
 def doubled(value):
+    """A tensor of floats as float64."""
     is_float = isinstance(value, torch.Tensor) and value.is_floating_point()
     return value.detach().double().requires_grad_(value.requires_grad) if is_float else value
 
 
 def is_random(entry, sample):
+    """Whether no two runs need give the same values."""
     drops = sample.kwargs.get("dropout_p") or "multi_head_attention" in entry.name
     is_rrelu = entry.name.endswith("rrelu") and sample.kwargs.get("training")
-    return entry.full_name in UNDEFINED or entry.name in UNDEFINED or drops or is_rrelu
+    return {entry.full_name, entry.name} & {*UNDEFINED.split()} or drops or is_rrelu
 
 
 def invariants(name, factors):
@@ -72,6 +75,7 @@ def invariants(name, factors):
 
 
 def run(entry, sample, device, with_grad, *, precise=False):
+    """The results of one sample on a device, or the gradients of its inputs."""
     first, values, settings = tree_map(
         lambda value: moved(doubled(value) if precise else value, device, with_grad),
         (sample.input, sample.args, sample.kwargs),
@@ -101,6 +105,7 @@ def run(entry, sample, device, with_grad, *, precise=False):
 
 
 def require_same(found, expected, by_value):
+    """Raise AssertionError if they differ by more than rounding."""
     assert len(found) == len(expected), "the count of results differs"
     for ours, theirs in zip(found, expected, strict=True):
         if not isinstance(theirs, torch.Tensor):
@@ -140,7 +145,7 @@ def outcome_of(entry, dtype, with_grad, session):
         before = session.stats().implicit_downloads
         with warnings.catch_warnings(record=True) as told:
             warnings.simplefilter("always", tensorwire.torch.FallbackWarning)
-            tensorwire._torch.fallback._warned.clear()
+            fallback._warned.clear()  # so that each sample tells of its own
             try:
                 found = run(entry, sample, DEVICE, with_grad)
                 found = [x.cpu() if isinstance(x, torch.Tensor) else x for x in found]
@@ -160,6 +165,7 @@ def outcome_of(entry, dtype, with_grad, session):
 
 
 def main():
+    """Print each entry that has not passed, and the counts."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only these entries, such as nn.functional.conv2d")
     parser.add_argument("--dtype", default="float32")

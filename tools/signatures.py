@@ -76,9 +76,12 @@ def _methods(prefix: str, kind: type) -> Iterator[tuple[str, Signature]]:
 
 
 def public_modules() -> list[str]:
-    """The names of the SDK's modules that have no private part."""
+    """The names of the SDK's modules that have no private part.
+
+    `tensorwire.torch` needs PyTorch, so its own tests keep its record.
+    """
     found = (each.name for each in pkgutil.walk_packages(tensorwire.__path__, "tensorwire."))
-    return ["tensorwire", *(name for name in found if "._" not in name)]
+    return ["tensorwire", *(name for name in found if "._" not in name and "torch" not in name)]
 
 
 def current() -> dict[str, Signature]:

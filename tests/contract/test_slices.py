@@ -9,6 +9,7 @@ import tensorwire as tw
 from support.charges import NUMPYS_BUFFERS, peak_and_charge
 from support.harness import MIB, Server
 from support.op_samples import find
+from tensorwire._core.dispatch import call
 from tensorwire_api.ops import OPS
 from tensorwire_api.schema.slices import SLICE_BYTES, slice_bytes, slices
 from tensorwire_server.backends import scipy_module
@@ -103,6 +104,45 @@ def test_a_kernel_that_works_in_slices_stays_within_its_charge(monkeypatch, name
     scipy_module(np, "special")  # so that importing SciPy does not count
     peak, charge = peak_and_charge(name, places | settings, reversed_)
     assert peak <= charge + NUMPYS_BUFFERS
+
+
+SPARSE = {"stride": (2, 1), "padding": (1, 2), "groups": 2}
+GRADIENTS = {
+    "nn.conv2d_input_gradient": lambda n: (
+        [(n, 6, 8, 18), (6, 2, 3, 3)],
+        SPARSE | {"input_shape": (n, 4, 16, 16)},
+    ),
+    "nn.conv2d_weight_gradient": lambda n: (
+        [(n, 6, 8, 18), (n, 4, 16, 16)],
+        SPARSE | {"weight_shape": (6, 2, 3, 3)},
+    ),
+    "nn.attention_gradients": lambda n: (
+        [(n, 2, 40, 4), (n, 2, 40, 8), (n, 2, 50, 8), (n, 2, 50, 4)],
+        {"is_causal": True},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_a_gradient_is_the_same_in_slices_and_stays_within_its_charge(
+    server, finely_slicing_server, monkeypatch, name
+):
+    (shapes, settings), results = GRADIENTS[name](3), []
+    for each in server, finely_slicing_server:
+        with tw.connect(each.address):
+            arrays = [tw.random.default_rng(0).random(shape) for shape in shapes]
+            found = call(tw.Array, OPS[name], arrays, settings)
+            results.append(tw.concat(found if type(found) is tuple else [found], axis=None).numpy())
+    np.testing.assert_allclose(*results, rtol=1e-12, atol=1e-13)
+
+    monkeypatch.setattr("tensorwire_api.schema.slices.SLICE_BYTES", MIB)
+    shapes, settings = GRADIENTS[name](100)
+    places = {parameter: object() for parameter in [*OPS[name].signature.parameters][: len(shapes)]}
+    for dtype in "float16", "float64":
+        arrays = (np.ones(shape, dtype)[..., ::-1] for shape in shapes)
+        given = dict(zip(places.values(), arrays, strict=True))
+        peak, charge = peak_and_charge(name, places | settings, given)
+        assert peak <= charge + NUMPYS_BUFFERS
 
 
 @pytest.mark.parametrize(

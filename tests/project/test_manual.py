@@ -20,6 +20,11 @@ def each_page(find):
     return [pytest.param(name, code, id=name) for name, code in found.items() if code]
 
 
+def without_pytorch(page):
+    """`make test-torch` runs the page that needs it."""
+    return page.name != "pytorch.md" and program(page)
+
+
 def calling(*programs):
     pattern = rf"(\w+=\S* )*({'|'.join(programs)})( |$)"
     return each_page(lambda page: [line for line in commands(page) if re.match(pattern, line)])
@@ -54,7 +59,7 @@ def site(start_server, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "code"), each_page(program))
+@pytest.mark.parametrize(("name", "code"), each_page(without_pytorch))
 def test_a_pages_python_runs(site, tmp_path, name, code):
     if "distributed" in code:  # or Dask's dashboard listens on every interface
         assert '"dashboard_address": "127.0.0.1:0"' in code

@@ -102,7 +102,7 @@ def backend(module: Any, examples: Sequence[Any], **options: Any) -> Callable[..
     """What `torch.compile(..., backend="tensorwire")` calls with each graph that it captures."""
     from torch._dynamo.backends.common import aot_autograd  # slow to import
 
-    return aot_autograd(fw_compiler=_Graph, bw_compiler=_Graph)(module, examples)  # type: ignore[no-any-return]
+    return aot_autograd(fw_compiler=_Graph, bw_compiler=_Graph)(module, examples)
 
 
 def as_function(model: Any, examples: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]] | None:

@@ -65,3 +65,8 @@ def on_two_devices(first: object, second: object) -> RuntimeError:
         "Expected all tensors to be on the same device, but found at least two devices, "
         f"{first} and {second}!"
     )
+
+
+def limits_of(dtype: DType) -> Any:
+    """The `finfo` of a floating-point dtype."""
+    return torch.finfo(THEIRS[dtype])

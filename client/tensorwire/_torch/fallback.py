@@ -33,7 +33,7 @@ def _setting_on_cpu(value: Any) -> Any:
 
 
 def with_numbers_wrapped(op: Any, values: Sequence[Any]) -> list[Any]:
-    """A kernel gets a number where C++ had made a tensor of one, which most ops do not take back."""
+    """A kernel gets a number where C++ had a tensor of one, and most ops do not take it back."""
     if torch._C._should_allow_numbers_as_tensors(op.overloadpacket.__name__):
         return [*values]
     first = next((each for each in values if isinstance(each, torch.Tensor)), 0)

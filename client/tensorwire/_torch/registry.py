@@ -63,6 +63,8 @@ def with_defaults(op: Any, function: Kernel) -> Kernel:
     parameters = op._schema.arguments
     defaults = tuple(each.default_value for each in parameters if not each.kwarg_only)
     named = {each.name: each.default_value for each in parameters if each.kwarg_only}
+    if named.get("dtype") is not None:  # a schema gives a number, and it is always that of int64
+        named["dtype"] = torch.int64
     last = tuple(named.values())
 
     def run(*values: Any, **settings: Any) -> Any:

@@ -16,7 +16,7 @@ from tensorwire_api.ops import layouts
 
 def alias(x: Array) -> Array:
     """Another object for the same view, whose shape and flags can change without harm."""
-    return call(Array, layouts.as_strided, (x, x.shape, x.strides))  # type: ignore[no-any-return]
+    return call(Array, layouts.as_strided, (x, x.shape, x.strides))
 
 
 def to_array(tensor: Tensor, /) -> Array:

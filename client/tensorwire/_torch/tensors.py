@@ -63,14 +63,14 @@ class Buffer:
 def buffer_of(storage: Any) -> Buffer:
     """That of a `torch.UntypedStorage`, which PyTorch may have made itself."""
     try:
-        return storage._tensorwire  # type: ignore[no-any-return]
+        return storage._tensorwire
     except AttributeError:
         if not storage.resizable():  # C++ has made it from an address
             raise RuntimeError(
                 "the address of a tensor on the tensorwire device is made up, so no other tensor "
                 "can be made from it; use tensorwire.torch.to_array to share its memory"
             ) from None
-        return vars(storage).setdefault("_tensorwire", Buffer())  # type: ignore[no-any-return]
+        return vars(storage).setdefault("_tensorwire", Buffer())
 
 
 def cast(x: Array, dtype: DType) -> Array:
@@ -78,7 +78,7 @@ def cast(x: Array, dtype: DType) -> Array:
     if x._spec.dtype == dtype:
         return x
     x = xp.real(x) if x._spec.dtype.kind == "c" and dtype.kind not in "cb" else x
-    return call(Array, creation.astype, (x, dtype))  # type: ignore[no-any-return]
+    return call(Array, creation.astype, (x, dtype))
 
 
 def _elements(storage: Any, dtype: DType, *, writable: bool) -> Array:
@@ -119,15 +119,14 @@ def view_of(tensor: Tensor, shape: Ints, steps: Ints, *, writable: bool = False)
         return xp.empty(tuple(shape), dtype=dtype, device=device)
     whole, size = _elements(storage, dtype, writable=writable), dtype.itemsize
     in_bytes = tuple([step * size for step in steps])
-    if whole._spec.shape == shape and whole._spec.strides == in_bytes:
-        found = whole
-    else:
-        found = call(Array, layouts.as_strided, (whole, tuple(shape), in_bytes, offset * size))
-    if type(found) is type(buffer.array):  # a traced view of a real array would outlive its trace
+    view = whole
+    if whole._spec.shape != shape or whole._spec.strides != in_bytes:
+        view = call(Array, layouts.as_strided, (whole, tuple(shape), in_bytes, offset * size))
+    if type(view) is type(buffer.array):  # a traced view of a real array would outlive its trace
         if len(buffer.views) >= _MOST_VIEWS:
             buffer.views = {}
-        buffer.views[key] = found
-    return found
+        buffer.views[key] = view
+    return view
 
 
 def array_of(tensor: Tensor, order: Order = None) -> Array:

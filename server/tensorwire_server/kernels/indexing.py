@@ -123,5 +123,7 @@ def take_along_axis(xp: Namespace, x: NDArray, indices: NDArray, /, axis: int | 
 def check_indices(xp: Namespace, x: NDArray, /, length: int, cause: str) -> NDArray:
     for end in int(x.min()), int(x.max()):
         if not 0 <= end < length:
-            raise InvalidValueError("{cause}", cause=cause) if cause else out_of_range(end, 0, length)
+            raise (
+                InvalidValueError("{cause}", cause=cause) if cause else out_of_range(end, 0, length)
+            )
     return x.astype(dtypes.int64)

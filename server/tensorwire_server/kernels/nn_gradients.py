@@ -29,7 +29,9 @@ def _taps(sweep: Sweep, steps: slice) -> Iterator[tuple[int, slice, slice]]:
         first = max(steps.start, -(start // sweep.stride))
         end = min(steps.stop, (sweep.length - 1 - start) // sweep.stride + 1)
         if first < end:
-            places = slice(start + first * sweep.stride, start + (end - 1) * sweep.stride + 1, sweep.stride)
+            places = slice(
+                start + first * sweep.stride, start + (end - 1) * sweep.stride + 1, sweep.stride
+            )
             yield tap, slice(first - steps.start, end - steps.start), places
 
 
@@ -108,7 +110,9 @@ def attention_gradients(
     def add_terms(heads: tuple[slice, ...], rows: slice) -> None:
         index = (*heads, rows)
         scaled, mask = query[index] * scale, None if attn_mask is None else attn_mask[index]
-        weights, totals = attention_weights(xp, scaled, key[heads], mask, rows if is_causal else None)
+        weights, totals = attention_weights(
+            xp, scaled, key[heads], mask, rows if is_causal else None
+        )
         weights /= totals
         seen = (*heads, slice(weights.shape[-1]))
         of_value[seen] += xp.matmul(weights.swapaxes(-1, -2), grad[index])

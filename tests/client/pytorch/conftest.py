@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import tensorwire as tw
-import tensorwire.torch  # noqa: F401
+import tensorwire.torch
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import numpy as np
 import tensorwire as tw
 from support.op_samples import bad, call, samples
 from tensorwire.errors import DTypeError, IndexOutOfRangeError, InvalidValueError, ShapeError
+from tensorwire_api import dtypes
 from tensorwire_api.ops import indexing
 
 ROWS, COLUMNS = np.array([2, 0, -2]), np.array([[1], [-1]], "int8")
@@ -128,3 +129,26 @@ bad(
     "take_along_axis: indices has shape (1,), and must be 2-d",
     lambda: tw.take_along_axis(tw.ones((1, 3)), [0]),
 )
+
+
+def check_indices(x, *settings):
+    return tw.asarray(x)._run(indexing.check_indices, *settings)
+
+
+@samples(
+    "check_indices",
+    oracle=lambda x, length: x.astype("int64"),
+    over=dtypes.INTEGER,
+    function=check_indices,
+)
+def indices_in_range(make):
+    yield call(make(2, 3, low=0), 5)
+    yield call(make(0), 0)
+
+
+bad(
+    IndexOutOfRangeError,
+    "check_indices: index -1 is out of range for axis 0 with length 3",
+    lambda: check_indices([2, -1], 3),
+)
+bad(InvalidValueError, "check_indices: {no} good", lambda: check_indices([3], 3, "{no} good"))

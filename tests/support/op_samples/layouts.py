@@ -7,20 +7,23 @@ from tensorwire_api import dtypes
 from tensorwire_api.ops import layouts
 
 
-def strided(x, shape, steps):
+def strided(x, shape, steps, first=0):
     """Steps count elements of a vector, so that they suit any layout of it."""
     x = tw.asarray(x)
-    return x._run(layouts.as_strided, shape, [step * x.strides[0] for step in steps])
+    return x._run(
+        layouts.as_strided, shape, [step * x.strides[0] for step in steps], first * x.strides[0]
+    )
 
 
-def by_indices(x, shape, steps):
-    return x[np.tensordot(steps, np.indices(shape), 1)]
+def by_indices(x, shape, steps, first=0):
+    return x[first + np.tensordot(steps, np.indices(shape), 1)]
 
 
 @samples("as_strided", oracle=by_indices, function=strided)
 def as_strided(make):
     yield call(make(7), (3, 3), (2, 1))
     yield call(make(7), (2, 2), (1, 4))
+    yield call(make(7), (2, 2), (1, -3), 4)
     yield call(make(2), (0, 9), (1, 1))
 
 
@@ -69,4 +72,15 @@ bad(
     InvalidValueError,
     "as_strided: strides (4,) must be multiples of 8",
     lambda: tw.ones(9)._run(layouts.as_strided, 2, 4),
+)
+for offset in -8, 8:
+    bad(
+        InvalidValueError,
+        "as_strided: shape (2,) with strides (8,) reaches outside x",
+        lambda offset=offset: tw.ones(9)[3:5]._run(layouts.as_strided, 2, 8, offset),
+    )
+bad(
+    InvalidValueError,
+    "as_strided: elements of float64 must start at multiples of their size; copy the array first",
+    lambda: tw.ones(9)._run(layouts.as_strided, 2, 8, 4),
 )

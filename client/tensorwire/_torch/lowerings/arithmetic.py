@@ -6,19 +6,19 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from tensorwire._core.array import Array
 from tensorwire import numpy as ufuncs
+from tensorwire._core.array import Array
 from tensorwire._ops import main as xp
 from tensorwire._ops import special
+from tensorwire._torch.devices import limits_of
 from tensorwire._torch.elementwise import pointwise
 from tensorwire._torch.registry import LackingError, expect, lowers
 from tensorwire._torch.tensors import cast
 from tensorwire_api import dtypes
 
-_RENAMED = {
+_RENAMED: dict[str, Any] = {
     "bitwise_not": xp.bitwise_invert,
     "neg": xp.negative,
     "_conj_physical": xp.conj,
@@ -126,7 +126,7 @@ def _nan_to_num(x: Array, nan: Any, high: Any, low: Any) -> Array:
         return x
     if x.dtype.kind == "c":
         raise LackingError
-    most = float(ml_dtypes.finfo(x.dtype).max)
+    most = limits_of(x.dtype).max
     finite = xp.where(x == math.inf, most if high is None else high, x)
     finite = xp.where(x == -math.inf, -most if low is None else low, finite)
     return xp.where(xp.isnan(x), nan or 0.0, finite)

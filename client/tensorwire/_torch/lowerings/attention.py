@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from tensorwire._core.dispatch import call
 from tensorwire._core.array import Array
+from tensorwire._core.dispatch import call
 from tensorwire._ops import main as xp
 from tensorwire._ops import nn
 from tensorwire._torch import strides
@@ -55,8 +55,10 @@ def _attention(
 
 @kernel(_FUSED, falls_back=False)
 def _forward(query: Tensor, *others: Any) -> tuple[Any, ...]:
-    *arrays, dropout, is_causal, _, scale = as_arrays((query, *others), set())
-    x = nn.scaled_dot_product_attention(*arrays, dropout, is_causal, scale=scale, enable_gqa=True)
+    q, k, v, mask, dropout, causal, _, scale = as_arrays((query, *others), set())
+    x = nn.scaled_dot_product_attention(
+        q, k, v, mask, dropout, causal, scale=scale, enable_gqa=True
+    )
     # The result lies as the query does, so that joining the heads again needs no copy.
     order = None if query.is_contiguous() else strides.order_of(query.stride())
     result = tensor_of(x if order is None else owned(xp.permute_dims(x, order), set()), order)
@@ -64,7 +66,7 @@ def _forward(query: Tensor, *others: Any) -> tuple[Any, ...]:
     rows, index = query.shape[:-1], query.device.index
     totals = blank(rows, strides.dense(rows, None), torch.float32, index)
     seed, offset = (blank((), (), torch.int64, index) for _ in range(2))
-    return result, totals, None, None, rows[-1], arrays[1].shape[-2], seed, offset, None
+    return result, totals, None, None, rows[-1], k.shape[-2], seed, offset, None
 
 
 @lowers(f"{_FUSED}_backward")
@@ -84,7 +86,7 @@ def _backward(
 
 
 def _as_bias(mask: Any, mask_type: int | None, query: Tensor) -> Any:
-    """These ops take any element that is not 0 to hide a key. Type 1 has a row for each sequence."""
+    """Here any element that is not 0 hides a key. A mask of type 1 has a row a sequence."""
     if mask is None:
         return None
     mask = mask[:, None, None] if mask_type == 1 and mask.dim() == 2 else mask

@@ -47,7 +47,7 @@ class _Convolution(NamedTuple):
             yield tap, slice(start := tap * self.dilation[0], start + reach, self.stride[0])
 
     def _deepened(self, x: Array) -> Array:
-        return padded(x, [(self.padding[0],) * 2, (0, 0), (0, 0)])  # type: ignore[list-item]
+        return padded(x, [(self.padding[0],) * 2, (0, 0), (0, 0)])
 
     def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
         if x.ndim == 4:

@@ -165,8 +165,8 @@ def _take(x: Array, indices: Array) -> Array:
 @lowers("put")
 def _put(x: Array, indices: Array, values: Array, accumulate: bool) -> Array:
     expect(indices.size == values.size and values.dtype == x.dtype and indices.dtype.kind == "i")
-    flat = (xp.reshape(each, -1) for each in (x, indices, values))
-    return xp.reshape(_combine(*flat, "sum" if accumulate else None, True), x.shape)  # type: ignore[call-arg]
+    flat, indices, values = (xp.reshape(each, -1) for each in (x, indices, values))
+    return xp.reshape(_combine(flat, indices, values, "sum" if accumulate else None, True), x.shape)
 
 
 @lowers("masked_select")

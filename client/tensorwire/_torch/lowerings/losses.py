@@ -10,8 +10,9 @@ from tensorwire._core.array import Array
 from tensorwire._ops import main as xp
 from tensorwire._torch.axes import checked, positions
 from tensorwire._torch.composites import decomposed, is_plain, overrides
+from tensorwire._torch.failures import guarded
 from tensorwire._torch.functions import on_server
-from tensorwire._torch.registry import expect, guarded, lowering, lowers, overload, wide
+from tensorwire._torch.registry import expect, lowering, lowers, overload, wide
 from tensorwire._torch.tensors import Tensor, cast
 from tensorwire_api import dtypes
 
@@ -100,7 +101,7 @@ _backward = guarded(lowering(_cross_entropy_backward))
 
 
 class _CrossEntropy(torch.autograd.Function):
-    """Makes one tensor of the logits' size, their gradient, where PyTorch's two steps make three."""
+    """Makes one tensor of the logits' size, their gradient, where PyTorch makes three."""
 
     @staticmethod
     def forward(context: Any, x: Tensor, target: Tensor, weight: Any, *settings: int) -> Tensor:

@@ -14,7 +14,7 @@ from tensorwire._torch.tensors import cast
 from tensorwire_api import dtypes
 from tensorwire_api.schema.spec import Ints
 
-_Gradients = tuple[Array | None, Array | None, Array | None]
+_Gradients = tuple[Array | None, ...]
 
 
 def _require(x: Array, shape: Ints, *parameters: Array | None) -> None:
@@ -50,12 +50,12 @@ def _gradients(
         along = xp.mean(inner * normal, axis=axes, keepdims=True)
         inner = inner - xp.mean(inner, axis=axes, keepdims=True) - normal * along
     kept = x.dtype if weight is None else weight.dtype
-    sums = (cast(xp.sum(each, axis=shared), kept) for each in (grad * normal, grad))
-    return cast(inner * scale, x.dtype), *sums  # type: ignore[return-value]
+    of_weight, of_bias = (cast(xp.sum(each, axis=shared), kept) for each in (grad * normal, grad))
+    return cast(inner * scale, x.dtype), of_weight, of_bias
 
 
 def _chosen(gradients: Any, wanted: list[bool]) -> _Gradients:
-    return tuple(x if is_wanted else None for x, is_wanted in zip(gradients, wanted, strict=True))  # type: ignore[return-value]
+    return tuple(x if is_wanted else None for x, is_wanted in zip(gradients, wanted, strict=True))
 
 
 @lowers("native_layer_norm")
@@ -103,13 +103,13 @@ def _group_norm_backward(
 ) -> _Gradients:
     count, channels, area, groups, wanted = settings
     shape = count, groups, channels // groups, area
-    of_input, *others = _gradients(
-        *(xp.reshape(each, shape) for each in (grad, x)),
-        *(xp.reshape(each, (count, groups, 1, 1)) for each in (mean, scale)),
+    mean, scale = (xp.reshape(each, (count, groups, 1, 1)) for each in (mean, scale))
+    grad, grouped, weight = (
+        xp.reshape(grad, shape),
+        xp.reshape(x, shape),
         _by_group(weight, (*shape[1:3], 1)),
-        (2, 3),
-        (0, 3),
-    )  # type: ignore[call-arg]
+    )
+    of_input, *others = _gradients(grad, grouped, mean, scale, weight, (2, 3), (0, 3))
     return _chosen((xp.reshape(of_input, x.shape), *(xp.reshape(p, -1) for p in others)), wanted)
 
 
@@ -165,9 +165,9 @@ def _batch_norm_backward(grad: Array, x: Array, weight: Any, *others: Any) -> _G
     running_mean, running_variance, mean, scale, training, eps, wanted, *_ = others
     if not training:
         mean, scale = running_mean, 1 / xp.sqrt(wide(running_variance) + eps)
-    axes, statistics = (0, *range(2, x.ndim)), _by_channel(x, mean, scale)
+    axes, (mean, scale) = (0, *range(2, x.ndim)), _by_channel(x, mean, scale)
     weight = None if weight is None else on_axis(weight, 1, x.ndim)
-    found = _gradients(grad, x, *statistics, weight, axes if training else None, axes)  # type: ignore[call-arg]
+    found = _gradients(grad, x, mean, scale, weight, axes if training else None, axes)
     return _chosen(found, wanted)
 
 

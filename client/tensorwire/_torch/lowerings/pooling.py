@@ -90,7 +90,7 @@ def _lower(rank: int) -> None:
 
     @lowers(f"adaptive_max_pool{rank}d", widen=True, like=0)
     def adaptive(x: Array, counts: list[int]) -> tuple[Array, ...]:
-        expect(len(counts) == rank)
+        expect(len(counts) == rank and min(counts) >= 0)
         return _adaptive_max_pool(x, counts)
 
     @lowers(f"max_pool{rank}d_with_indices_backward", f"adaptive_max_pool{rank}d_backward", like=1)

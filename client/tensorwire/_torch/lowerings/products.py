@@ -24,6 +24,8 @@ def _product(x: Array, y: Array, *ranks: int) -> Array:
 
 def _plus(product: Array, added: Array, beta: Any, alpha: Any) -> Array:
     expect(added.dtype == product.dtype and added.ndim <= product.ndim)
+    if product.dtype.kind in "iu":
+        beta, alpha = int(beta), int(alpha)
     result = product if alpha == 1 else product * alpha
     if beta:  # or else even a NaN in `added` does not count
         result = result + (added if beta == 1 else added * beta)

@@ -6,15 +6,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 
 from tensorwire._core.array import Array
 from tensorwire._ops import main as xp
 from tensorwire._session.device import Device
-from tensorwire._torch.devices import OURS, index_of
-from tensorwire._torch.functions import on_server
+from tensorwire._torch.devices import OURS, index_of, limits_of
 from tensorwire._torch.generators import source
 from tensorwire._torch.registry import expect, kernel, lowers, wide
 from tensorwire._torch.tensors import Tensor, array_of, cast, device_of, store, uploaded
@@ -118,10 +116,12 @@ def _geometric(draws: _Draws, p: float) -> Array:
 
 
 @_fills("random_", "random_.to", "random_.from", kinds="biuf")
-def _integers(draws: _Draws, *bounds: int | None) -> Array:
+def _integers(draws: _Draws, *bounds: Any) -> Array:
     low, end = (0, None) if not bounds else (0, *bounds) if len(bounds) == 1 else bounds
     if draws.dtype in dtypes.FLOAT:
-        most = 2 ** (ml_dtypes.finfo(draws.dtype).nmant + 1)  # up to which it counts exactly
+        most = 2 ** (
+            1 - int(math.log2(limits_of(draws.dtype).eps))
+        )  # up to which it counts exactly
     else:
         least, most = (0, 1) if draws.dtype.kind == "b" else _range_of(draws.dtype)
         expect(low >= least and (end is None or end <= most + 1))
@@ -157,7 +157,7 @@ def _binomial(counts: Array, p: Array, generator: Any) -> Array:
 @lowers("_standard_gamma")
 def _gamma(shapes: Array, generator: Any) -> Array:
     values = cast(_Draws.like(shapes, generator)(ops.gamma, shapes, 1.0, None), shapes.dtype)
-    return xp.maximum(values, float(ml_dtypes.finfo(shapes.dtype).tiny))
+    return xp.maximum(values, limits_of(shapes.dtype).tiny)
 
 
 @lowers("multinomial", widen=True)
@@ -205,4 +205,5 @@ def _dropout(x: Array, p: float, training: bool | None) -> tuple[Array, Array]:
 
 @lowers("native_dropout_backward")
 def _dropout_backward(grad: Array, mask: Array, scale: float) -> Array:
+    expect(grad.dtype in dtypes.INEXACT)
     return cast(wide(grad) * mask * scale, grad.dtype)

@@ -14,9 +14,7 @@ from tensorwire._ops import main as xp
 from tensorwire._torch.axes import axes_of, axis_of, padded
 from tensorwire._torch.devices import OURS, THEIRS
 from tensorwire._torch.registry import LackingError, expect, kernel, lowers
-from tensorwire._torch.strides import channels_order
 from tensorwire._torch.tensors import Tensor, cast, device_of, store
-from tensorwire_api import dtypes
 
 
 def _promoted(arrays: Sequence[Array]) -> list[Array]:
@@ -113,13 +111,13 @@ def _arange(start: Any, end: Any, step: Any, out: Tensor) -> Tensor:
 
 def _spaced(start: Any, end: Any, count: int, out: Tensor) -> Array:
     expect(count >= 0 and (out.is_complex() or complex not in (type(start), type(end))))
+    if not (out.is_floating_point() or out.is_complex()):
+        start, end = int(start), int(end)
     return xp.linspace(start, end, count, device=device_of(out))
 
 
 @kernel("linspace.out")
 def _linspace(start: Any, end: Any, count: int, out: Tensor) -> Tensor:
-    if not (out.is_floating_point() or out.is_complex()):
-        start, end = int(start), int(end)
     return _filled(out, _spaced(start, end, count, out))
 
 

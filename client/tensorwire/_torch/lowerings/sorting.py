@@ -145,12 +145,13 @@ def _nonzero(x: Array) -> Array:
 
 @lowers("histc")
 def _histc(x: Array, bins: int, low: Any, high: Any) -> Array:
-    expect(bins > 0 and low <= high and x.dtype.kind == "f")
+    expect(bins > 0 and low <= high and x.dtype.kind in "iuf")  # integers as on CUDA
     if low == high and x.size:
         low, high = float(xp.min(x)), float(xp.max(x))
     low, high = (low - 1, high + 1) if low == high else (low, high)
     expect(math.isfinite(high - low))
     flat, counts = xp.reshape(x, -1), xp.zeros(bins, dtype=dtypes.int64, device=x.device)
+    flat = flat if x.dtype.kind == "f" else cast(flat, dtypes.float64)
     inside = (flat >= low) & (flat <= high)
     place = cast(xp.where(inside, (flat - low) * bins / (high - low), 0), dtypes.int64)
     return cast(xp.scatter_add(counts, xp.minimum(place, bins - 1), inside), x.dtype)

@@ -18,11 +18,9 @@ from tensorwire._torch.tensors import (
     array_of,
     blank,
     buffer_of,
-    cast,
     device_of,
     on_host,
     store,
-    target_of,
     uploaded,
 )
 from tensorwire_api import dtypes
