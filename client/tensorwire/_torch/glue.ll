@@ -116,6 +116,23 @@ define void @release(i64 %receipt) {
   ret void
 }
 
+; A c10::StorageImpl begins with its table, its reference counts, its memory and its size.
+%Storage = type { ptr, i64, %DataPtr, i64 }
+
+define void @resize(ptr %storage, i64 %bytes, i64 %index) {
+  %memory = getelementptr %Storage, ptr %storage, i64 0, i32 2
+  %size = getelementptr %Storage, ptr %storage, i64 0, i32 3
+  %field = getelementptr %DataPtr, ptr %memory, i64 0, i32 2
+  %receipt = load i64, ptr %field
+  call void @release(i64 %receipt)
+  %before = call i64 @get_index()
+  call void @set_index(i64 %index)
+  call void @allocate(ptr sret(%DataPtr) %memory, ptr null, i64 %bytes)
+  call void @set_index(i64 %before)
+  store i64 %bytes, ptr %size
+  ret void
+}
+
 ; A torch.Generator of ours is the CPU's, relabelled. Kernels draw only their seeds from it.
 define void @new_generator(ptr sret(ptr) %result, ptr %this, i8 signext %index) {
   call void @cpu_generator(ptr sret(ptr) %result, i64 67280421310721)

@@ -20,7 +20,9 @@ from llvmlite import binding as llvm
 
 NAME = "tensorwire"
 MOST_DEVICES = 127  # an index is a signed byte
-_SUPPORTED = ("2.13",)
+MOST_BYTES = 2**55  # the allocator keeps a size in 56 bits
+_SUPPORTED = ("2.11", "2.12", "2.13", "2.14")
+_VERSION = ".".join(torch.__version__.split(".")[:2])
 _PRIVATE_USE = 20  # the number of the device type
 
 _SYMBOLS = {
@@ -43,7 +45,7 @@ _GUARD = {  # c10::impl::DeviceGuardImplInterface
     8: "get_stream",  # getNewStream
     9: "get_stream",  # exchangeStream, whose argument begins with its device
     15: "device_count",
-    20: "nothing",  # synchronizeEvent
+    19 if _VERSION == "2.11" else 20: "nothing",  # synchronizeEvent
 }
 _ALLOCATOR = {2: "allocate"}  # c10::Allocator
 _HOOKS = {  # at::PrivateUse1HooksInterface
@@ -57,9 +59,9 @@ _GUARD_SLOTS, _ALLOCATOR_SLOTS, _HOOKS_SLOTS = 26, 6, 17
 
 
 def _require_supported() -> None:
-    if ".".join(torch.__version__.split(".")[:2]) not in _SUPPORTED:
+    if _VERSION not in _SUPPORTED:
         raise ImportError(
-            f"tensorwire.torch supports PyTorch {', '.join(_SUPPORTED)}, and this is "
+            f"tensorwire.torch supports PyTorch {_SUPPORTED[0]} to {_SUPPORTED[-1]}, and this is "
             f"{torch.__version__}; install tensorwire with its extra 'torch'"
         )
     if sys.platform != "linux":
@@ -155,6 +157,8 @@ count = ctypes.c_int8.from_address(_variable("count"))
 """How many devices PyTorch's C++ is told of."""
 get_index = _function("get_index", ctypes.c_int64)
 set_index = _function("set_index", None, ctypes.c_int64)
+resize = _function("resize", None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+"""Takes the `_cdata` of a storage that our allocator has made, a size and its device's index."""
 new_tensor = _function(
     "new_tensor", ctypes.py_object, ctypes.c_char_p, ctypes.c_uint64, ctypes.c_int8, ctypes.c_int64
 )

@@ -34,7 +34,6 @@ from tensorwire_api.schema.spec import Ints
 Tensor: TypeAlias = Any
 
 _MOST_VIEWS = 16  # of one buffer
-_MOST_BYTES = 2**55  # the allocator keeps a size in 56 bits
 _KEYS = torch._C.DispatchKeySet(torch._C.DispatchKey.PrivateUse1).raw_repr()
 # The numbers of c10::ScalarType.
 _FIRST = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool"
@@ -163,7 +162,7 @@ def blank(shape: Sequence[int], steps: Sequence[int], dtype: Any, index: int) ->
         torch.empty_strided(shape, steps, device="meta")  # for PyTorch's own error
         raise RuntimeError(f"sizes {shape} and strides {steps} must not be negative")
     most = max(strides.span(shape, steps), math.prod(length or 1 for length in shape))
-    if most * OURS[dtype].itemsize >= _MOST_BYTES:
+    if most * OURS[dtype].itemsize >= native.MOST_BYTES:
         raise torch.OutOfMemoryError(f"tensorwire out of memory: no device holds sizes {shape}")
     return native.new_tensor(_packed(tuple(shape), tuple(steps)), _KEYS, _CODES[dtype], index)
 

@@ -147,4 +147,4 @@ def test_a_value_that_pytorch_refuses_is_an_error_when_the_result_is_read(work, 
 
 def test_an_unsupported_pytorch_is_refused_at_import():
     done = run_python("import torch; torch.__version__ = '2.9.1'; import tensorwire.torch")
-    assert "ImportError: tensorwire.torch supports PyTorch 2.13, and this is 2.9.1" in done.stderr
+    assert "ImportError: tensorwire.torch supports PyTorch 2.11 to 2.14, and this is 2.9.1" in done.stderr

@@ -51,13 +51,10 @@ def _stacked(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 @lowers("linalg_cholesky_ex")
-def _cholesky_ex(x: Array, upper: bool, _: bool = False) -> tuple[Array, Array]:
+def _cholesky_ex(x: Array, upper: bool, _: bool) -> tuple[Array, Array]:
     _matrices(x)
     factor = linalg.cholesky(x, upper=upper)
     return factor, _success(factor, x.shape[:-2])
-
-
-lowers("cholesky")(lambda x, upper: _cholesky_ex(x, upper)[0])
 
 
 @lowers("linalg_inv_ex")

@@ -10,7 +10,7 @@ import torch
 
 from tensorwire._core.handle import download
 from tensorwire._ops import main as xp
-from tensorwire._torch import strides
+from tensorwire._torch import native, strides
 from tensorwire._torch.devices import OURS, device_at, index_in
 from tensorwire._torch.registry import KEY, LIBRARY, kernel, overload
 from tensorwire._torch.tensors import (
@@ -69,12 +69,13 @@ def resize_storage(storage: Any, size: int) -> Any:
     buffer = buffer_of(storage)
     if buffer.is_shared or not storage.resizable():
         raise RuntimeError("Trying to resize storage that is not resizable")
+    if not 0 <= size < native.MOST_BYTES:
+        raise RuntimeError(f"a storage cannot have {size} bytes")
     resized = None
     if buffer.array is not None and (kept := min(size, storage.nbytes())):
         resized = xp.empty(size, dtype=dtypes.uint8, device=buffer.array.device)
         resized[:kept] = xp.reshape(buffer.array, -1)._run(layouts.view, dtypes.uint8)[:kept]
-    for each in (0, size):  # PyTorch swaps two addresses only if one has no bytes
-        storage._swap_data_ptr_(torch.UntypedStorage(each, device=storage.device))
+    native.resize(storage._cdata, size, storage.device.index)
     buffer.replace(resized)
     return storage
 
