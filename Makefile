@@ -20,7 +20,7 @@ test-slow: .venv/.dev
 
 TORCH := .tools/torch/bin/python
 test-torch: .tools/torch/.ready
-	$(TORCH) -m pytest -n 2 tests/client/pytorch
+	$(TORCH) -m pytest -n 2 --timeout 600 tests/client/pytorch
 
 # ARGS chooses entries and a dtype: make opinfo ARGS="sort --dtype int64".
 opinfo: .tools/torch/.ready

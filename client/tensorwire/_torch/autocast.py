@@ -9,6 +9,8 @@ from typing import Any
 import torch
 
 from tensorwire._torch import native
+from tensorwire._torch.devices import is_ours
+from tensorwire._torch.failures import hidden_from_dynamo
 from tensorwire._torch.registry import LIBRARY, Kernel, overload, tensors_in
 
 _KEY = "AutocastPrivateUse1"
@@ -40,14 +42,11 @@ _WIDEST = (
 
 
 def _is_eligible(x: Any) -> bool:
-    return (
-        isinstance(x, torch.Tensor)
-        and x.dtype in (torch.float32, torch.bfloat16, torch.float16)
-        and x.device.type == native.NAME
-    )
+    return is_ours(x) and getattr(x, "dtype", None) in (torch.float32, torch.bfloat16, torch.half)
 
 
 def _casting(op: Any, choose: Callable[[Sequence[Any]], Any]) -> Kernel:
+    @hidden_from_dynamo
     def run(*values: Any, **settings: Any) -> Any:
         with torch._C._ExcludeDispatchKeyGuard(_OFF):
             # A dtype that the caller has given stands.

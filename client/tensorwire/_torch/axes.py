@@ -98,3 +98,9 @@ def window_count(length: int, size: int, step: int, margin: int, gap: int, ceil_
     count -= ceil_mode and (count - 1) * step >= length + margin  # none starts in the margin
     expect(count > 0)
     return count
+
+
+def provided(is_valid: Array, cause: str, result: Array) -> Array:
+    """`result`, which holds an error unless all are valid. Nothing waits for that."""
+    zero = xp.where(xp.all(is_valid), 0, -1)._run(indexing.check_indices, 1, cause)
+    return xp.where(zero == 0, result, xp.zeros_like(result))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from tensorwire._torch import native
+from tensorwire._torch.failures import hidden_from_dynamo
 from tensorwire._torch.registry import KEY, LIBRARY, Kernel, with_defaults
 from tensorwire._torch.tensors import Tensor
 
@@ -43,6 +44,7 @@ def overrides(op: Any) -> Callable[[Kernel], Kernel]:
     def decorate(function: Kernel) -> Kernel:
         complete = with_defaults(op, function)
 
+        @hidden_from_dynamo
         def run(*values: Any, **settings: Any) -> Any:
             result = complete(*values, **settings)
             return decomposed(op, *values, **settings) if result is NotImplemented else result

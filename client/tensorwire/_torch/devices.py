@@ -70,3 +70,9 @@ def on_two_devices(first: object, second: object) -> RuntimeError:
 def limits_of(dtype: DType) -> Any:
     """The `finfo` of a floating-point dtype."""
     return torch.finfo(THEIRS[dtype])
+
+
+def is_ours(value: Any) -> bool:
+    """Whether it is a tensor, a storage or a generator on a tensorwire device."""
+    has_device = isinstance(value, torch.Tensor | torch.UntypedStorage | torch.Generator)
+    return has_device and value.device.type == native.NAME

@@ -46,6 +46,8 @@ def confirm(x: Array, index: int) -> None:
 def _as_pytorchs(error: errors.Error) -> Any:
     if isinstance(error, errors.AllocationError):
         return torch.OutOfMemoryError(f"tensorwire out of memory: {error}")
+    if isinstance(error, errors.TraceError) and current() is None:
+        return RuntimeError(str(error))  # PyTorch's operators would swallow a TypeError
     if isinstance(error, errors.LinAlgError):
         return torch.linalg.LinAlgError(str(error))
     if isinstance(error, errors.DeviceMismatchError):
@@ -85,12 +87,22 @@ def _recover() -> list[str]:
     return [*dict.fromkeys(others)][:10]
 
 
-def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function`, with its errors translated."""
+def hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Between its graphs, `torch.compile` would take a kernel's Python for the user's."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
 
+
+def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` as a kernel: its errors are translated, and no subclass of Tensor sees inside."""
+
+    @hidden_from_dynamo
     def run(*values: Any, **settings: Any) -> Any:
         try:
-            return function(*values, **settings)
+            with torch._C.DisableTorchFunction():
+                return function(*values, **settings)
         except errors.Error as error:
             if _as_pytorchs(error) is None:
                 _recover_from(error, error)

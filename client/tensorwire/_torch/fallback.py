@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from tensorwire._core.downloads import admit
 from tensorwire._torch import generators, native
-from tensorwire._torch.devices import index_in, on_two_devices
+from tensorwire._torch.devices import index_in, is_ours, on_two_devices
 from tensorwire._torch.tensors import Tensor, array_of
 
 _warned: set[str] = set()
@@ -23,7 +23,7 @@ class FallbackWarning(UserWarning):
 
 
 def _is_ours(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.device.type == native.NAME
+    return isinstance(value, torch.Tensor) and is_ours(value)
 
 
 def _setting_on_cpu(value: Any) -> Any:

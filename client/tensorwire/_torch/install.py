@@ -12,7 +12,7 @@ from torch.utils import backend_registration
 
 from tensorwire._jit import published
 from tensorwire._session import sites
-from tensorwire._torch import autocast, compiling, fallback, forms, module, native
+from tensorwire._torch import autocast, compiling, fallback, forms, module, native, publishing
 from tensorwire._torch.failures import guarded
 from tensorwire._torch.registry import KEY
 
@@ -32,7 +32,7 @@ def _add_device() -> None:
 
 _add_device()
 torch._dynamo.register_backend(compiling.backend, name=native.NAME)
-published.ADAPTERS.append(compiling.as_function)
+published.ADAPTERS.append(publishing.as_function)
 # An error or a profile then names the user's line, and not one of PyTorch's.
 _PYTORCH = os.path.dirname(torch.__file__) + os.sep
 _FOR_GOOD.enter_context(sites.skipping(lambda file: file.startswith(_PYTORCH)))

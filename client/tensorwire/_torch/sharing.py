@@ -7,7 +7,7 @@ import torch
 from tensorwire._core.array import Array
 from tensorwire._core.dispatch import call
 from tensorwire._torch import native, strides
-from tensorwire._torch.devices import THEIRS, index_of
+from tensorwire._torch.devices import OURS, THEIRS, index_of
 from tensorwire._torch.failures import guarded
 from tensorwire._torch.tensors import Buffer, Tensor, blank, buffer_of, view_of
 from tensorwire_api import errors
@@ -34,7 +34,13 @@ def to_array(tensor: Tensor, /) -> Array:
             "to_array: the tensor's memory does not hold its values; call .clone() first"
         )
     x = guarded(view_of)(tensor, tensor.shape, tensor.stride(), writable=True)
-    buffer_of(tensor.untyped_storage()).is_shared = True
+    buffer = buffer_of(tensor.untyped_storage())
+    if x.dtype != OURS[tensor.dtype]:  # bools in memory of another dtype, as after `torch.load`
+        if buffer.is_shared or x.nbytes != tensor.untyped_storage().nbytes():
+            raise errors.InvalidValueError("to_array: these bools view other memory; clone them")
+        buffer.replace(view_of(tensor, (x.nbytes,), (1,)))
+        return to_array(tensor)
+    buffer.is_shared = True
     return alias(x)
 
 

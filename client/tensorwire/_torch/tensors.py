@@ -92,16 +92,15 @@ def _elements(storage: Any, dtype: DType, *, writable: bool) -> Array:
         _note_allocation(x, storage.device.index)
     if x.dtype == dtype:
         return x
-    # The server never lets a bool's byte be anything but 0 or 1, so these two convert the memory.
-    if dtype == dtypes.bool_ or (x.dtype == dtypes.bool_ and writable):
+    # The server never lets a bool's byte be anything but 0 or 1. So bools become bytes before they
+    # are written as something else, and other memory is read as a copy and written as bytes.
+    if x.dtype == dtypes.bool_ and writable:
         if buffer.is_shared:
-            raise RuntimeError(
-                "memory that is shared with an array cannot be viewed as bool or from"
-            )
-        as_bytes = xp.reshape(x, -1)._run(layouts.view, dtypes.uint8)
-        buffer.replace(as_bytes != 0 if dtype == dtypes.bool_ else xp.copy(as_bytes))
-        return _elements(storage, dtype, writable=writable)
+            raise RuntimeError("bools that an array shares cannot be written as another dtype")
+        buffer.replace(x := cast(x, dtypes.uint8))
     as_bytes = xp.reshape(x, -1)._run(layouts.view, dtypes.uint8)
+    if dtype == dtypes.bool_:
+        return as_bytes if writable else as_bytes != 0
     return as_bytes[: x.nbytes - x.nbytes % dtype.itemsize]._run(layouts.view, dtype)
 
 
@@ -121,7 +120,9 @@ def view_of(tensor: Tensor, shape: Ints, steps: Ints, *, writable: bool = False)
     view = whole
     if whole._spec.shape != shape or whole._spec.strides != in_bytes:
         view = call(Array, layouts.as_strided, (whole, tuple(shape), in_bytes, offset * size))
-    if type(view) is type(buffer.array):  # a traced view of a real array would outlive its trace
+    # A copy would go stale, and a traced view of a real array would outlive its trace.
+    stored: Any = buffer.array
+    if type(view) is type(stored) and (dtype != dtypes.bool_ or stored.dtype == dtype):
         if len(buffer.views) >= _MOST_VIEWS:
             buffer.views = {}
         buffer.views[key] = view

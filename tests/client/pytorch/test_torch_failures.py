@@ -24,7 +24,7 @@ step()
 
 
 def train(server, code, *arguments):
-    done = run_python(TRAINING + code, *arguments, TENSORWIRE_ADDRESS=server.address)
+    done = run_python(TRAINING + code, *arguments, timeout=300, TENSORWIRE_ADDRESS=server.address)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
 
@@ -137,6 +137,9 @@ def test_a_bad_label_names_its_line_and_leaves_the_weights_as_they_were(session)
         (lambda x, minus: x.gather(0, minus), IndexError),
         (lambda x, minus: nn.functional.embedding(minus, x[:, None]), IndexError),
         (lambda x, minus: (x * minus).multinomial(1), ValueError),
+        (lambda x, minus: (x * minus).bernoulli(), ValueError),
+        (lambda x, minus: torch.normal(x, x * minus), ValueError),
+        (lambda x, minus: nn.functional.binary_cross_entropy(x * 1.5, x), ValueError),
     ],
 )
 def test_a_value_that_pytorch_refuses_is_an_error_when_the_result_is_read(work, kind, session):
@@ -147,4 +150,7 @@ def test_a_value_that_pytorch_refuses_is_an_error_when_the_result_is_read(work, 
 
 def test_an_unsupported_pytorch_is_refused_at_import():
     done = run_python("import torch; torch.__version__ = '2.9.1'; import tensorwire.torch")
-    assert "ImportError: tensorwire.torch supports PyTorch 2.11 to 2.14, and this is 2.9.1" in done.stderr
+    assert (
+        "ImportError: tensorwire.torch supports PyTorch 2.11 to 2.14, and this is 2.9.1"
+        in done.stderr
+    )

@@ -40,6 +40,17 @@ def test_a_model_keeps_its_parameters_objects_and_so_its_ties():
         assert weight.device == torch.empty(0, device=device).device
 
 
+def test_a_lazy_module_moves_before_its_first_call():
+    assert nn.LazyLinear(3).to(DEVICE)(torch.ones(1, 2, device=DEVICE)).shape == (1, 3)
+
+
+def test_copied_bools_are_still_written_in_place_and_shared():
+    mask = copy.deepcopy(torch.zeros(3, dtype=torch.bool, device=DEVICE))
+    mask[torch.tensor([0])] = True
+    to_array(mask)[1] = True
+    assert mask.tolist() == [True, True, False]
+
+
 def test_a_checkpoint_loads_on_either_side(tmp_path):
     theirs, ours = twins(cnn())
     torch.save(ours.state_dict(), tmp_path / "a.pt")
@@ -68,6 +79,11 @@ PROGRAMS = [
     "x.resize_(5, 6).flatten()[:24]",
     "torch.add(x, 1, out=x.new_empty(0, dtype=torch.double))",
     "torch.view_as_complex(x[..., :2]).conj().imag * 2",
+    "x.view(torch.uint8).view(torch.bool).sum() + x",
+    "x[1].view(torch.bool).fill_(True).sum() + x[0]",
+    "(x > 0).view(torch.uint8).mul_(3)",
+    "x.untyped_storage().byteswap(torch.float32) or x.view(torch.int32)",
+    "torch._foreach_mul([x.mT], 2)[0]",
     "x.int() / 2",
     "x.half() * 1e5 / 1e5",
     "x.bfloat16() + torch.tensor(1.5, dtype=torch.double)",
@@ -154,6 +170,7 @@ def test_seeds_and_states_repeat_the_draws():
     own = torch.Generator(DEVICE).manual_seed(5)
     mine = draws(generator=own)
     assert draws(generator=own) != mine == draws(generator=own.manual_seed(5))
+    assert draws(generator=copy.deepcopy(own)) == draws(generator=own)
     assert draws() == second
     with pytest.raises(RuntimeError, match="Expected a 'tensorwire' device type for generator"):
         draws(generator=torch.Generator())

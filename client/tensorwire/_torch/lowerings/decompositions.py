@@ -14,7 +14,7 @@ from tensorwire._torch.registry import Kernel, by_place, kernel, overload, regis
 from tensorwire._torch.tensors import Tensor
 
 _NAMES = """
-    _addmm_activation _prelu_kernel_backward _weight_norm_interface addr binary_cross_entropy
+    _addmm_activation _prelu_kernel_backward _weight_norm_interface addr
     binary_cross_entropy_backward channel_shuffle col2im glu glu_backward grid_sampler_2d huber_loss
     huber_loss_backward im2col max_unpool2d max_unpool3d mse_loss mse_loss_backward
     multi_margin_loss multilabel_margin_loss_forward mvlgamma pixel_shuffle

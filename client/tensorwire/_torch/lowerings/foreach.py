@@ -74,6 +74,10 @@ def _lower(op: Any, formula: Kernel) -> None:
             return slow(*values)
         if any(type(x) is list and len(x) != len(values[0]) for x in others):
             return slow(*values)
+        if not (
+            in_place or all(x.is_contiguous() for x in values[0])
+        ):  # whose strides results keep
+            return slow(*values)
         first = [*map(target_of if in_place else array_of, values[0])]
         if in_place and any(x._spec.readonly for x in first):
             return slow(*values)

@@ -11,6 +11,7 @@ from tensorwire._core.array import Array
 from tensorwire._ops import main as xp
 from tensorwire._ops import nn
 from tensorwire._torch.axes import along, as_vector, axis_of, checked, positions
+from tensorwire._torch.devices import OURS
 from tensorwire._torch.registry import LackingError, as_arrays, expect, kernel, lowers
 from tensorwire._torch.tensors import Tensor, cast, target_of
 from tensorwire_api import dtypes
@@ -45,8 +46,8 @@ def _index_put(tensor: Tensor, indices: Any, source: Tensor, accumulate: bool, _
     _, indices, values = as_arrays([tensor, indices, source], set(), indices=True)
     if tensor.is_conj() or tensor.is_neg() or (x := target_of(tensor))._spec.readonly:
         raise LackingError
-    expect(values.dtype == x.dtype or not values.ndim)
-    index, values = _index(indices), cast(values, x.dtype)
+    expect(source.dtype is tensor.dtype or not values.ndim)
+    index, values = _index(indices), cast(values, OURS[tensor.dtype])
     if accumulate:
         _add_at(x, index, values)
     elif len(index) == 1 and index[0].dtype == dtypes.bool_ and not values.ndim:

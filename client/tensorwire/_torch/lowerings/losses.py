@@ -8,7 +8,7 @@ import torch
 
 from tensorwire._core.array import Array
 from tensorwire._ops import main as xp
-from tensorwire._torch.axes import checked, positions
+from tensorwire._torch.axes import checked, positions, provided
 from tensorwire._torch.composites import decomposed, is_plain, overrides
 from tensorwire._torch.failures import guarded
 from tensorwire._torch.functions import on_server
@@ -71,6 +71,17 @@ def _nll_loss_backward(
     classes, shares = _targets(x, target, weight, ignored)
     is_target = positions(x, _class_axis(x)) == classes
     return cast(xp.where(is_target, -_slopes(grad, x, shares, reduction), 0), x.dtype)
+
+
+@lowers("binary_cross_entropy", widen=True)
+@on_server
+def _binary_cross_entropy(p: Array, target: Array, weight: Any, reduction: int) -> Array:
+    expect(p.dtype == target.dtype and p.dtype.kind == "f" and p.shape == target.shape)
+    yes, no = (xp.maximum(each, -100) for each in (xp.log(p), xp.log1p(-p)))  # PyTorch's floor
+    losses = ((target - 1) * no - target * yes) * (1 if weight is None else weight)
+    result = losses if reduction == _NONE else (xp.mean if reduction == _MEAN else xp.sum)(losses)
+    is_valid = (xp.minimum(p, target) >= 0) & (xp.maximum(p, target) <= 1)
+    return provided(is_valid, "all elements of input and target should be between 0 and 1", result)
 
 
 @on_server

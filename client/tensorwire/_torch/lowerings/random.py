@@ -12,13 +12,13 @@ import torch
 from tensorwire._core.array import Array
 from tensorwire._ops import main as xp
 from tensorwire._session.device import Device
+from tensorwire._torch.axes import provided
 from tensorwire._torch.devices import OURS, index_of, limits_of
 from tensorwire._torch.generators import source
 from tensorwire._torch.registry import expect, kernel, lowers, wide
 from tensorwire._torch.tensors import Tensor, array_of, cast, device_of, store, uploaded
 from tensorwire_api import dtypes
 from tensorwire_api.dtypes import DType
-from tensorwire_api.ops import indexing
 from tensorwire_api.ops import random as ops
 from tensorwire_api.schema.spec import Ints
 
@@ -86,9 +86,10 @@ def _uniform(draws: _Draws, low: float, high: float) -> Array:
 @_fills("bernoulli_.float", "bernoulli_.Tensor", kinds="biuf")
 def _bernoulli(draws: _Draws, p: Any) -> Array:
     expect(not isinstance(p, float) or 0 <= p <= 1)
-    if not isinstance(p, float):
-        p = uploaded(p, draws.device) if p.is_cpu else array_of(p)
-    return draws.uniform() < p
+    if isinstance(p, float):
+        return draws.uniform() < p
+    p = uploaded(p, draws.device) if p.is_cpu else array_of(p)
+    return provided((p >= 0) & (p <= 1), "bernoulli: p must be from 0 to 1", draws.uniform() < p)
 
 
 @_fills("exponential_")
@@ -140,7 +141,10 @@ def _normal(mean: Any, deviation: Any, generator: Any) -> Array:
     shape = np.broadcast_shapes(*(each.shape for each in arrays))
     expect(arrays[0].dtype.kind == "f")
     draws = _Draws(generator, shape, arrays[0].dtype, arrays[0].device)
-    return cast(_normal_values(draws, mean, deviation), arrays[0].dtype)
+    values = cast(_normal_values(draws, mean, deviation), arrays[0].dtype)
+    if not isinstance(deviation, Array):
+        return values
+    return provided(deviation >= 0, "normal expects all elements of std >= 0.0", values)
 
 
 @lowers("poisson")
@@ -166,7 +170,6 @@ def _multinomial(weights: Array, count: int, replacement: bool, generator: Any) 
     expect(weights.shape[-1] >= (1 if replacement else count))
     rows = xp.reshape(weights, (-1, weights.shape[-1]))
     totals = xp.sum(rows, axis=1, dtype=dtypes.float64, keepdims=True)
-    # Weights that are no distribution give an index out of range, with no wait.
     is_valid = xp.all(rows >= 0, axis=1, keepdims=True) & (totals > 0) & xp.isfinite(totals)
     if replacement and count > 1:
         draws = _Draws(generator, (len(rows), count), dtypes.float64, rows.device)
@@ -182,8 +185,7 @@ def _multinomial(weights: Array, count: int, replacement: bool, generator: Any) 
             xp.argmax(race, axis=1, keepdims=True) if count == 1 else xp.top_k(race, count).indices
         )
     message = "probability tensor contains either `inf`, `nan` or element < 0, or sums to 0"
-    found = xp.where(is_valid, found, -1)._run(indexing.check_indices, rows.shape[1], message)
-    return xp.reshape(found, (*weights.shape[:-1], count))
+    return provided(is_valid, message, xp.reshape(found, (*weights.shape[:-1], count)))
 
 
 @kernel("randperm.generator_out")

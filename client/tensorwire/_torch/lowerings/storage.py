@@ -12,6 +12,7 @@ from tensorwire._core.handle import download
 from tensorwire._ops import main as xp
 from tensorwire._torch import native, strides
 from tensorwire._torch.devices import OURS, device_at, index_in
+from tensorwire._torch.failures import guarded
 from tensorwire._torch.registry import KEY, LIBRARY, kernel, overload
 from tensorwire._torch.tensors import (
     Tensor,
@@ -121,8 +122,8 @@ def _resize(tensor: Tensor, shape: Sequence[int], memory_format: Any = None) -> 
 
 @kernel("copy_", falls_back=False)
 def _copy(target: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
-    if target.shape != source.shape:
-        source.expand(target.shape)  # for PyTorch's error
+    if target.size() != source.size():  # a lazy module's parameter hides its `shape`
+        source.expand(target.size())  # for PyTorch's error
     if not target.numel():
         return target
     order = None
@@ -217,4 +218,4 @@ def _can_swap_data(first: Tensor, second: Tensor) -> bool:
 
 
 for _key in KEY, f"Autograd{KEY}":
-    LIBRARY.impl("_has_compatible_shallow_copy_type", _can_swap_data, _key)
+    LIBRARY.impl("_has_compatible_shallow_copy_type", guarded(_can_swap_data), _key)
