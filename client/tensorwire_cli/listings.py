@@ -91,7 +91,7 @@ def _nbytes(tensor: pb.Tensor) -> int:
 
 
 def tensors(found: Iterable[pb.Tensor]) -> Table:
-    """A row for each tensor."""
+    """A row for each tensor. The last column is there only if some tensor is marked."""
     columns = (
         Column("NAME"),
         Column("DTYPE", 2),
@@ -99,6 +99,7 @@ def tensors(found: Iterable[pb.Tensor]) -> Table:
         Column("SIZE", 3, number=True),
         Column("DEVICE", 4),
         Column("COPIES", 5),
+        Column("MARK", 1, prose=True),
     )
     rows = [
         (
@@ -108,10 +109,18 @@ def tensors(found: Iterable[pb.Tensor]) -> Table:
             size(_nbytes(each)),
             each.device,
             ",".join(copy.device + "(stale)" * (not copy.current) for copy in each.copies),
+            _mark(each.mark) if each.HasField("mark") else None,
         )
         for each in found
     ]
-    return Table(columns, rows)
+    if any(row[-1] for row in rows):
+        return Table(columns, rows)
+    return Table(columns[:-1], [row[:-1] for row in rows])
+
+
+def _mark(mark: pb.Mark) -> str:
+    writer = f"session {mark.session}" if mark.session else "a published function"
+    return f"{mark.reason}, left by {writer}: {mark.message}"
 
 
 def files(found: Iterable[service_pb2.File]) -> Table:

@@ -23,6 +23,7 @@ _IDENTITIES = (
     Column("BUSY", 3, number=True),
     Column("RECEIVED", 7, number=True),
     Column("SENT", 8, number=True),
+    Column("REPLACED", 4, number=True),
 )
 _SESSIONS = (
     Column("SESSION", number=True),
@@ -35,6 +36,8 @@ _SESSIONS = (
     Column("AGE", 5, number=True),
     Column("STATE", 3),
     Column("PEER", 4),
+    Column("QUEUED", 3, number=True),
+    Column("REPLACED", 4, number=True),
 )
 
 
@@ -108,6 +111,7 @@ class Overview:
                 duration(each.busy_seconds),
                 size(each.bytes_received),
                 size(each.bytes_sent),
+                size(each.memory_replaced),
             )
             for each in self._now.identities
         ]
@@ -131,6 +135,8 @@ class Overview:
                 duration(each.age_seconds),
                 _state(each),
                 each.peer,
+                f"{each.queued_ops:,}",
+                size(each.memory_replaced) if each.HasField("memory_replaced") else None,
             )
             for each in sorted(self._now.sessions, key=weight, reverse=True)
         ]

@@ -279,6 +279,12 @@ class AlreadyExistsError(Error):
     reason, _status = "TENSOR_ALREADY_EXISTS", "ALREADY_EXISTS"
 
 
+class ConflictError(Error):
+    """A name is no longer what the caller took it to be. Look it up, and try again."""
+
+    reason, _status = "CONFLICT", "ABORTED"
+
+
 class IncompleteTransferError(Error):
     """A transfer ended with fewer bytes than it declared."""
 

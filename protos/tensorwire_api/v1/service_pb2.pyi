@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class CreateTensorRequest(_message.Message):
-    __slots__ = ("name", "dtype", "shape", "values", "data", "device", "replace")
+    __slots__ = ("name", "dtype", "shape", "values", "data", "device", "replace", "if_version")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class CreateTensorRequest(_message.Message):
     DATA_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSION_FIELD_NUMBER: _ClassVar[int]
     name: str
     dtype: str
     shape: _containers.RepeatedScalarFieldContainer[int]
@@ -24,7 +25,8 @@ class CreateTensorRequest(_message.Message):
     data: bytes
     device: str
     replace: bool
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., values: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., data: _Optional[bytes] = ..., device: _Optional[str] = ..., replace: bool = ...) -> None: ...
+    if_version: int
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., values: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., data: _Optional[bytes] = ..., device: _Optional[str] = ..., replace: bool = ..., if_version: _Optional[int] = ...) -> None: ...
 
 class ReshapeTensorRequest(_message.Message):
     __slots__ = ("name", "shape")
@@ -53,16 +55,25 @@ class ReleaseCopyRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., device: _Optional[str] = ..., discard: bool = ...) -> None: ...
 
 class RunOpRequest(_message.Message):
-    __slots__ = ("op", "args", "outputs", "replace")
+    __slots__ = ("op", "args", "outputs", "replace", "if_versions")
+    class IfVersionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     OP_FIELD_NUMBER: _ClassVar[int]
     ARGS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSIONS_FIELD_NUMBER: _ClassVar[int]
     op: str
     args: _struct_pb2.Struct
     outputs: _containers.RepeatedScalarFieldContainer[str]
     replace: bool
-    def __init__(self, op: _Optional[str] = ..., args: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outputs: _Optional[_Iterable[str]] = ..., replace: bool = ...) -> None: ...
+    if_versions: _containers.ScalarMap[str, int]
+    def __init__(self, op: _Optional[str] = ..., args: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outputs: _Optional[_Iterable[str]] = ..., replace: bool = ..., if_versions: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class RunOpResponse(_message.Message):
     __slots__ = ("tensors",)
@@ -83,10 +94,12 @@ class GetTensorRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class DeleteTensorRequest(_message.Message):
-    __slots__ = ("name",)
+    __slots__ = ("name", "if_version")
     NAME_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSION_FIELD_NUMBER: _ClassVar[int]
     name: str
-    def __init__(self, name: _Optional[str] = ...) -> None: ...
+    if_version: int
+    def __init__(self, name: _Optional[str] = ..., if_version: _Optional[int] = ...) -> None: ...
 
 class DeleteTensorResponse(_message.Message):
     __slots__ = ()
@@ -155,7 +168,7 @@ class GetUsageResponse(_message.Message):
     def __init__(self, identity: _Optional[str] = ..., operator: bool = ..., uptime_seconds: _Optional[float] = ..., session_count: _Optional[int] = ..., session_limit: _Optional[int] = ..., quota: _Optional[int] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., identities: _Optional[_Iterable[_Union[IdentityUsage, _Mapping]]] = ..., sessions: _Optional[_Iterable[_Union[SessionUsage, _Mapping]]] = ...) -> None: ...
 
 class IdentityUsage(_message.Message):
-    __slots__ = ("name", "sessions", "named_tensors", "memory_used", "ops", "busy_seconds", "bytes_received", "bytes_sent")
+    __slots__ = ("name", "sessions", "named_tensors", "memory_used", "ops", "busy_seconds", "bytes_received", "bytes_sent", "memory_replaced")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SESSIONS_FIELD_NUMBER: _ClassVar[int]
     NAMED_TENSORS_FIELD_NUMBER: _ClassVar[int]
@@ -164,6 +177,7 @@ class IdentityUsage(_message.Message):
     BUSY_SECONDS_FIELD_NUMBER: _ClassVar[int]
     BYTES_RECEIVED_FIELD_NUMBER: _ClassVar[int]
     BYTES_SENT_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_REPLACED_FIELD_NUMBER: _ClassVar[int]
     name: str
     sessions: int
     named_tensors: int
@@ -172,10 +186,11 @@ class IdentityUsage(_message.Message):
     busy_seconds: float
     bytes_received: int
     bytes_sent: int
-    def __init__(self, name: _Optional[str] = ..., sessions: _Optional[int] = ..., named_tensors: _Optional[int] = ..., memory_used: _Optional[int] = ..., ops: _Optional[int] = ..., busy_seconds: _Optional[float] = ..., bytes_received: _Optional[int] = ..., bytes_sent: _Optional[int] = ...) -> None: ...
+    memory_replaced: int
+    def __init__(self, name: _Optional[str] = ..., sessions: _Optional[int] = ..., named_tensors: _Optional[int] = ..., memory_used: _Optional[int] = ..., ops: _Optional[int] = ..., busy_seconds: _Optional[float] = ..., bytes_received: _Optional[int] = ..., bytes_sent: _Optional[int] = ..., memory_replaced: _Optional[int] = ...) -> None: ...
 
 class SessionUsage(_message.Message):
-    __slots__ = ("number", "identity", "peer", "connected", "age_seconds", "idle_seconds", "tensors", "memory_used", "ops", "busy_seconds")
+    __slots__ = ("number", "identity", "peer", "connected", "age_seconds", "idle_seconds", "tensors", "memory_used", "ops", "busy_seconds", "queued_ops", "memory_replaced")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
     PEER_FIELD_NUMBER: _ClassVar[int]
@@ -186,6 +201,8 @@ class SessionUsage(_message.Message):
     MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
     OPS_FIELD_NUMBER: _ClassVar[int]
     BUSY_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_OPS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_REPLACED_FIELD_NUMBER: _ClassVar[int]
     number: int
     identity: str
     peer: str
@@ -196,7 +213,9 @@ class SessionUsage(_message.Message):
     memory_used: int
     ops: int
     busy_seconds: float
-    def __init__(self, number: _Optional[int] = ..., identity: _Optional[str] = ..., peer: _Optional[str] = ..., connected: bool = ..., age_seconds: _Optional[float] = ..., idle_seconds: _Optional[float] = ..., tensors: _Optional[int] = ..., memory_used: _Optional[int] = ..., ops: _Optional[int] = ..., busy_seconds: _Optional[float] = ...) -> None: ...
+    queued_ops: int
+    memory_replaced: int
+    def __init__(self, number: _Optional[int] = ..., identity: _Optional[str] = ..., peer: _Optional[str] = ..., connected: bool = ..., age_seconds: _Optional[float] = ..., idle_seconds: _Optional[float] = ..., tensors: _Optional[int] = ..., memory_used: _Optional[int] = ..., ops: _Optional[int] = ..., busy_seconds: _Optional[float] = ..., queued_ops: _Optional[int] = ..., memory_replaced: _Optional[int] = ...) -> None: ...
 
 class SessionTensor(_message.Message):
     __slots__ = ("session", "id")
@@ -207,18 +226,20 @@ class SessionTensor(_message.Message):
     def __init__(self, session: _Optional[str] = ..., id: _Optional[int] = ...) -> None: ...
 
 class NewTensor(_message.Message):
-    __slots__ = ("name", "dtype", "shape", "device", "replace")
+    __slots__ = ("name", "dtype", "shape", "device", "replace", "if_version")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSION_FIELD_NUMBER: _ClassVar[int]
     name: str
     dtype: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     device: str
     replace: bool
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., replace: bool = ...) -> None: ...
+    if_version: int
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., replace: bool = ..., if_version: _Optional[int] = ...) -> None: ...
 
 class UploadRequest(_message.Message):
     __slots__ = ("data", "tensor", "session_tensor")
@@ -300,6 +321,18 @@ class CancelSessionResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class ReportQueueRequest(_message.Message):
+    __slots__ = ("session", "ops")
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    OPS_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    ops: int
+    def __init__(self, session: _Optional[str] = ..., ops: _Optional[int] = ...) -> None: ...
+
+class ReportQueueResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class EndSessionRequest(_message.Message):
     __slots__ = ("number",)
     NUMBER_FIELD_NUMBER: _ClassVar[int]
@@ -358,8 +391,69 @@ class DeleteFileResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class LoadFileRequest(_message.Message):
+    __slots__ = ("path", "name", "names", "device", "replace", "if_versions")
+    class NamesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class IfVersionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    name: str
+    names: _containers.ScalarMap[str, str]
+    device: str
+    replace: bool
+    if_versions: _containers.ScalarMap[str, int]
+    def __init__(self, path: _Optional[str] = ..., name: _Optional[str] = ..., names: _Optional[_Mapping[str, str]] = ..., device: _Optional[str] = ..., replace: bool = ..., if_versions: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class LoadFileResponse(_message.Message):
+    __slots__ = ("tensors",)
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    tensors: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    def __init__(self, tensors: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ...) -> None: ...
+
+class SaveFileRequest(_message.Message):
+    __slots__ = ("path", "name", "names", "replace")
+    class NamesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    name: str
+    names: _containers.ScalarMap[str, str]
+    replace: bool
+    def __init__(self, path: _Optional[str] = ..., name: _Optional[str] = ..., names: _Optional[_Mapping[str, str]] = ..., replace: bool = ...) -> None: ...
+
+class SaveFileResponse(_message.Message):
+    __slots__ = ("tensors",)
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
+    tensors: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
+    def __init__(self, tensors: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ...) -> None: ...
+
 class CallFunctionRequest(_message.Message):
-    __slots__ = ("name", "args", "outputs", "replace")
+    __slots__ = ("name", "args", "outputs", "replace", "if_versions")
     class OutputsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -367,15 +461,24 @@ class CallFunctionRequest(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class IfVersionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     ARGS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
+    IF_VERSIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     args: _struct_pb2.Struct
     outputs: _containers.ScalarMap[str, str]
     replace: bool
-    def __init__(self, name: _Optional[str] = ..., args: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outputs: _Optional[_Mapping[str, str]] = ..., replace: bool = ...) -> None: ...
+    if_versions: _containers.ScalarMap[str, int]
+    def __init__(self, name: _Optional[str] = ..., args: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., outputs: _Optional[_Mapping[str, str]] = ..., replace: bool = ..., if_versions: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class CallFunctionResponse(_message.Message):
     __slots__ = ("results",)

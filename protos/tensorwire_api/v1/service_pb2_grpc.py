@@ -92,6 +92,16 @@ class TensorServiceStub(object):
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.SerializeToString,
                 response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.FromString,
                 )
+        self.LoadFile = channel.unary_unary(
+                '/tensorwire.v1.TensorService/LoadFile',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.LoadFileRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.LoadFileResponse.FromString,
+                )
+        self.SaveFile = channel.unary_unary(
+                '/tensorwire.v1.TensorService/SaveFile',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.SaveFileRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.SaveFileResponse.FromString,
+                )
         self.CallFunction = channel.unary_unary(
                 '/tensorwire.v1.TensorService/CallFunction',
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.CallFunctionRequest.SerializeToString,
@@ -136,6 +146,11 @@ class TensorServiceStub(object):
                 '/tensorwire.v1.TensorService/CancelSession',
                 request_serializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionRequest.SerializeToString,
                 response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionResponse.FromString,
+                )
+        self.ReportQueue = channel.unary_unary(
+                '/tensorwire.v1.TensorService/ReportQueue',
+                request_serializer=tensorwire__api_dot_v1_dot_service__pb2.ReportQueueRequest.SerializeToString,
+                response_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ReportQueueResponse.FromString,
                 )
         self.EndSession = channel.unary_unary(
                 '/tensorwire.v1.TensorService/EndSession',
@@ -253,6 +268,20 @@ class TensorServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def LoadFile(self, request, context):
+        """Reads a .npy, .npz or .safetensors file, and names its arrays: all of them, or none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SaveFile(self, request, context):
+        """Writes named tensors, as they are at one moment, to a file that appears whole or not at all.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CallFunction(self, request, context):
         """Calls a published function.
         """
@@ -312,6 +341,13 @@ class TensorServiceServicer(object):
 
     def CancelSession(self, request, context):
         """Drops a session's work that has not started, and stops its loops. The session goes on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportQueue(self, request, context):
+        """Tells the server how far a session's client is ahead of it, for GetUsage to show.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -402,6 +438,16 @@ def add_TensorServiceServicer_to_server(servicer, server):
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileRequest.FromString,
                     response_serializer=tensorwire__api_dot_v1_dot_service__pb2.DeleteFileResponse.SerializeToString,
             ),
+            'LoadFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.LoadFile,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.LoadFileRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.LoadFileResponse.SerializeToString,
+            ),
+            'SaveFile': grpc.unary_unary_rpc_method_handler(
+                    servicer.SaveFile,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.SaveFileRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.SaveFileResponse.SerializeToString,
+            ),
             'CallFunction': grpc.unary_unary_rpc_method_handler(
                     servicer.CallFunction,
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CallFunctionRequest.FromString,
@@ -446,6 +492,11 @@ def add_TensorServiceServicer_to_server(servicer, server):
                     servicer.CancelSession,
                     request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionRequest.FromString,
                     response_serializer=tensorwire__api_dot_v1_dot_service__pb2.CancelSessionResponse.SerializeToString,
+            ),
+            'ReportQueue': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportQueue,
+                    request_deserializer=tensorwire__api_dot_v1_dot_service__pb2.ReportQueueRequest.FromString,
+                    response_serializer=tensorwire__api_dot_v1_dot_service__pb2.ReportQueueResponse.SerializeToString,
             ),
             'EndSession': grpc.unary_unary_rpc_method_handler(
                     servicer.EndSession,
@@ -719,6 +770,40 @@ class TensorService(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
+    def LoadFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/LoadFile',
+            tensorwire__api_dot_v1_dot_service__pb2.LoadFileRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.LoadFileResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SaveFile(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/SaveFile',
+            tensorwire__api_dot_v1_dot_service__pb2.SaveFileRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.SaveFileResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
     def CallFunction(request,
             target,
             options=(),
@@ -868,6 +953,23 @@ class TensorService(object):
         return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/CancelSession',
             tensorwire__api_dot_v1_dot_service__pb2.CancelSessionRequest.SerializeToString,
             tensorwire__api_dot_v1_dot_service__pb2.CancelSessionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ReportQueue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/tensorwire.v1.TensorService/ReportQueue',
+            tensorwire__api_dot_v1_dot_service__pb2.ReportQueueRequest.SerializeToString,
+            tensorwire__api_dot_v1_dot_service__pb2.ReportQueueResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

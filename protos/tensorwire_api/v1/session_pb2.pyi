@@ -50,7 +50,7 @@ class Open(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ...) -> None: ...
 
 class Opened(_message.Message):
-    __slots__ = ("protocol_version", "session", "devices", "grace_seconds", "functions", "cancel", "publishing", "profiling")
+    __slots__ = ("protocol_version", "session", "devices", "grace_seconds", "functions", "cancel", "publishing", "profiling", "shared_updates", "reports")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +59,8 @@ class Opened(_message.Message):
     CANCEL_FIELD_NUMBER: _ClassVar[int]
     PUBLISHING_FIELD_NUMBER: _ClassVar[int]
     PROFILING_FIELD_NUMBER: _ClassVar[int]
+    SHARED_UPDATES_FIELD_NUMBER: _ClassVar[int]
+    REPORTS_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     session: str
     devices: _containers.RepeatedScalarFieldContainer[str]
@@ -67,10 +69,12 @@ class Opened(_message.Message):
     cancel: bool
     publishing: bool
     profiling: bool
-    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ..., functions: bool = ..., cancel: bool = ..., publishing: bool = ..., profiling: bool = ...) -> None: ...
+    shared_updates: bool
+    reports: bool
+    def __init__(self, protocol_version: _Optional[int] = ..., session: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., grace_seconds: _Optional[float] = ..., functions: bool = ..., cancel: bool = ..., publishing: bool = ..., profiling: bool = ..., shared_updates: bool = ..., reports: bool = ...) -> None: ...
 
 class Batch(_message.Message):
-    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "explain", "cancel_ends", "publish_function", "lookup_function", "call_published", "profile", "forget_templates", "functions")
+    __slots__ = ("sequence", "acknowledged", "templates", "code", "constants", "read", "synchronize", "publish", "lookup", "report_devices", "outcome", "load", "save", "read_several", "explain", "cancel_ends", "publish_function", "lookup_function", "call_published", "profile", "report_memory", "forget_templates", "functions", "site")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
     TEMPLATES_FIELD_NUMBER: _ClassVar[int]
@@ -91,8 +95,10 @@ class Batch(_message.Message):
     LOOKUP_FUNCTION_FIELD_NUMBER: _ClassVar[int]
     CALL_PUBLISHED_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
+    REPORT_MEMORY_FIELD_NUMBER: _ClassVar[int]
     FORGET_TEMPLATES_FIELD_NUMBER: _ClassVar[int]
     FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     acknowledged: int
     templates: _containers.RepeatedCompositeFieldContainer[Template]
@@ -113,9 +119,11 @@ class Batch(_message.Message):
     lookup_function: LookupFunction
     call_published: CallPublished
     profile: Profile
+    report_memory: ReportMemory
     forget_templates: bool
     functions: _containers.RepeatedCompositeFieldContainer[FunctionPart]
-    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., cancel_ends: _Optional[_Union[CancelEnds, _Mapping]] = ..., publish_function: _Optional[_Union[PublishFunction, _Mapping]] = ..., lookup_function: _Optional[_Union[LookupFunction, _Mapping]] = ..., call_published: _Optional[_Union[CallPublished, _Mapping]] = ..., profile: _Optional[_Union[Profile, _Mapping]] = ..., forget_templates: bool = ..., functions: _Optional[_Iterable[_Union[FunctionPart, _Mapping]]] = ...) -> None: ...
+    site: int
+    def __init__(self, sequence: _Optional[int] = ..., acknowledged: _Optional[int] = ..., templates: _Optional[_Iterable[_Union[Template, _Mapping]]] = ..., code: _Optional[_Iterable[int]] = ..., constants: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., read: _Optional[_Union[Read, _Mapping]] = ..., synchronize: _Optional[_Union[Synchronize, _Mapping]] = ..., publish: _Optional[_Union[Publish, _Mapping]] = ..., lookup: _Optional[_Union[Lookup, _Mapping]] = ..., report_devices: _Optional[_Union[ReportDevices, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., save: _Optional[_Union[Save, _Mapping]] = ..., read_several: _Optional[_Union[ReadSeveral, _Mapping]] = ..., explain: _Optional[_Union[Explain, _Mapping]] = ..., cancel_ends: _Optional[_Union[CancelEnds, _Mapping]] = ..., publish_function: _Optional[_Union[PublishFunction, _Mapping]] = ..., lookup_function: _Optional[_Union[LookupFunction, _Mapping]] = ..., call_published: _Optional[_Union[CallPublished, _Mapping]] = ..., profile: _Optional[_Union[Profile, _Mapping]] = ..., report_memory: _Optional[_Union[ReportMemory, _Mapping]] = ..., forget_templates: bool = ..., functions: _Optional[_Iterable[_Union[FunctionPart, _Mapping]]] = ..., site: _Optional[int] = ...) -> None: ...
 
 class FunctionPart(_message.Message):
     __slots__ = ("id", "inputs", "generators", "writes", "templates", "code", "outputs", "last")
@@ -236,14 +244,18 @@ class Outcome(_message.Message):
     def __init__(self, ids: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Publish(_message.Message):
-    __slots__ = ("name", "id", "replace")
+    __slots__ = ("name", "id", "replace", "replacing", "keep_on_failed_write")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
+    REPLACING_FIELD_NUMBER: _ClassVar[int]
+    KEEP_ON_FAILED_WRITE_FIELD_NUMBER: _ClassVar[int]
     name: str
     id: int
     replace: bool
-    def __init__(self, name: _Optional[str] = ..., id: _Optional[int] = ..., replace: bool = ...) -> None: ...
+    replacing: int
+    keep_on_failed_write: bool
+    def __init__(self, name: _Optional[str] = ..., id: _Optional[int] = ..., replace: bool = ..., replacing: _Optional[int] = ..., keep_on_failed_write: bool = ...) -> None: ...
 
 class Lookup(_message.Message):
     __slots__ = ("name", "id")
@@ -256,6 +268,40 @@ class Lookup(_message.Message):
 class ReportDevices(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class ReportMemory(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class MemoryReport(_message.Message):
+    __slots__ = ("storages", "count", "bytes")
+    STORAGES_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    storages: _containers.RepeatedCompositeFieldContainer[HeldStorage]
+    count: int
+    bytes: int
+    def __init__(self, storages: _Optional[_Iterable[_Union[HeldStorage, _Mapping]]] = ..., count: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
+
+class HeldStorage(_message.Message):
+    __slots__ = ("bytes", "id", "site", "dtype", "shape", "devices", "name", "replaced")
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REPLACED_FIELD_NUMBER: _ClassVar[int]
+    bytes: int
+    id: int
+    site: int
+    dtype: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    name: str
+    replaced: bool
+    def __init__(self, bytes: _Optional[int] = ..., id: _Optional[int] = ..., site: _Optional[int] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., devices: _Optional[_Iterable[str]] = ..., name: _Optional[str] = ..., replaced: bool = ...) -> None: ...
 
 class Load(_message.Message):
     __slots__ = ("path", "device", "first_id", "only")
@@ -401,7 +447,7 @@ class ProfiledSpan(_message.Message):
     def __init__(self, site: _Optional[int] = ..., name: _Optional[str] = ..., start: _Optional[float] = ..., seconds: _Optional[float] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names", "text", "call_site", "first_report", "failed_write", "function", "report", "profiled_seconds")
+    __slots__ = ("sequence", "error", "site", "tensors", "devices", "names", "text", "call_site", "first_report", "failed_write", "function", "report", "profiled_seconds", "memory", "busy_seconds")
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
@@ -415,6 +461,8 @@ class Reply(_message.Message):
     FUNCTION_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
     PROFILED_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FIELD_NUMBER: _ClassVar[int]
+    BUSY_SECONDS_FIELD_NUMBER: _ClassVar[int]
     sequence: int
     error: _status_pb2.Status
     site: int
@@ -428,7 +476,9 @@ class Reply(_message.Message):
     function: _tensor_pb2.Function
     report: ProfileReport
     profiled_seconds: float
-    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., call_site: _Optional[int] = ..., first_report: bool = ..., failed_write: _Optional[_Union[FailedWrite, _Mapping]] = ..., function: _Optional[_Union[_tensor_pb2.Function, _Mapping]] = ..., report: _Optional[_Union[ProfileReport, _Mapping]] = ..., profiled_seconds: _Optional[float] = ...) -> None: ...
+    memory: MemoryReport
+    busy_seconds: float
+    def __init__(self, sequence: _Optional[int] = ..., error: _Optional[_Union[_status_pb2.Status, _Mapping]] = ..., site: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Contents, _Mapping]]] = ..., devices: _Optional[_Iterable[_Union[_tensor_pb2.Device, _Mapping]]] = ..., names: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ..., call_site: _Optional[int] = ..., first_report: bool = ..., failed_write: _Optional[_Union[FailedWrite, _Mapping]] = ..., function: _Optional[_Union[_tensor_pb2.Function, _Mapping]] = ..., report: _Optional[_Union[ProfileReport, _Mapping]] = ..., profiled_seconds: _Optional[float] = ..., memory: _Optional[_Union[MemoryReport, _Mapping]] = ..., busy_seconds: _Optional[float] = ...) -> None: ...
 
 class FailedWrite(_message.Message):
     __slots__ = ("error", "site")

@@ -7,20 +7,36 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Tensor(_message.Message):
-    __slots__ = ("name", "dtype", "shape", "device", "copies", "values")
+    __slots__ = ("name", "dtype", "shape", "device", "copies", "values", "version", "mark", "keep_on_failed_write")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     DEVICE_FIELD_NUMBER: _ClassVar[int]
     COPIES_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    MARK_FIELD_NUMBER: _ClassVar[int]
+    KEEP_ON_FAILED_WRITE_FIELD_NUMBER: _ClassVar[int]
     name: str
     dtype: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     device: str
     copies: _containers.RepeatedCompositeFieldContainer[Copy]
     values: _struct_pb2.Value
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., copies: _Optional[_Iterable[_Union[Copy, _Mapping]]] = ..., values: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ...) -> None: ...
+    version: int
+    mark: Mark
+    keep_on_failed_write: bool
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., device: _Optional[str] = ..., copies: _Optional[_Iterable[_Union[Copy, _Mapping]]] = ..., values: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., version: _Optional[int] = ..., mark: _Optional[_Union[Mark, _Mapping]] = ..., keep_on_failed_write: bool = ...) -> None: ...
+
+class Mark(_message.Message):
+    __slots__ = ("reason", "message", "session")
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    message: str
+    session: int
+    def __init__(self, reason: _Optional[str] = ..., message: _Optional[str] = ..., session: _Optional[int] = ...) -> None: ...
 
 class Copy(_message.Message):
     __slots__ = ("device", "current")

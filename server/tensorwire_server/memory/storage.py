@@ -15,7 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tensorwire_api.errors import Error
+from tensorwire_api.errors import Error, reworded
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.memory.accounts import Account
@@ -33,6 +33,33 @@ class Failure:
     site: int
     call_site: int = 0
     """If it arose inside a function, where that was called."""
+    session_number: int = 0
+    """What listings call its session, whose id is a secret. A published function's has 0."""
+
+    def as_inherited(self) -> Error:
+        """The error for another session or a unary call, which has met it as a tensor's mark."""
+        if "left_by" in self.error.metadata:  # it has come by way of yet another session
+            return reworded(self.error)
+        number = self.session_number
+        return reworded(
+            self.error,
+            "{message}; {left_by} left this error on the tensor, with a write that failed. To use "
+            "the values from before that write, run clear_error on the tensor; or overwrite all "
+            "of it",
+            left_by=f"another session (number {number})" if number else "a published function",
+        )
+
+
+@dataclass(eq=False, slots=True)
+class Sharing:
+    """What a storage has once other sessions can reach it, by a name or a published function."""
+
+    name: str = ""
+    """The latest that was bound to it."""
+    names: int = 0
+    """How many are bound to it now."""
+    keeps: bool = False
+    """Whether a write that fails before it has changed a byte leaves no mark."""
 
 
 class StoredError(Exception):
@@ -52,9 +79,9 @@ class Storage:
         "current",
         "failure",
         "home",
-        "named",
         "pins",
         "refs",
+        "sharing",
         "spec",
     )
 
@@ -66,8 +93,7 @@ class Storage:
         self.failure: Failure | None = None
         self.claims: tuple[Any, ...] = ()
         self.pins: tuple[Pin, ...] = ()
-        self.named = False
-        """Whether a name has ever been bound to it."""
+        self.sharing: Sharing | None = None
         if buffer is None:
             self.buffers = _NO_BUFFERS
             self.current = 0
@@ -90,13 +116,29 @@ class Storage:
         self.failure = failure
         self.settle()
 
-    def fail_write(self, failure: Failure) -> bool:
-        """Mark it as the target of a write that failed, unless an earlier failure has.
+    def share(self) -> Sharing:
+        """Note that other sessions can reach it, from now on."""
+        self.sharing = self.sharing or Sharing()
+        return self.sharing
 
-        Returns whether the write was meant for a named tensor.
-        """
+    @property
+    def is_replaced(self) -> bool:
+        """Whether it has had a name, and has none now."""
+        return self.sharing is not None and bool(self.sharing.name) and not self.sharing.names
+
+    @property
+    def held_bytes(self) -> int:
+        """What its copies take together."""
+        return self.spec.nbytes * len(self.buffers)
+
+    @property
+    def target(self) -> Storage:
+        """The storage that a write to this one is meant for."""
+        return self
+
+    def fail_write(self, failure: Failure) -> None:
+        """Mark it as the target of a write that failed, unless an earlier failure has."""
         self.mark(self.failure or failure)
-        return self.named
 
     def add_buffer(self, device: Device, buffer: NDArray) -> None:
         """Take a buffer that is already charged, as the copy on `device`."""
@@ -149,13 +191,18 @@ class FailedView(Storage):
 
     def __init__(self, spec: Tensor, account: Account, viewed: Storage, cause: Failure) -> None:
         super().__init__(spec, account)
-        self._viewed, self._cause = getattr(viewed, "_viewed", viewed), cause
+        self._viewed, self._cause = viewed.target, cause
         self.mark(cause)
 
-    def fail_write(self, failure: Failure) -> bool:
+    @property
+    def target(self) -> Storage:
+        """The viewed storage."""
+        return self._viewed
+
+    def fail_write(self, failure: Failure) -> None:
         """Mark the viewed storage too."""
         super().fail_write(failure)
-        return self._viewed.fail_write(failure)
+        self._viewed.fail_write(failure)
 
     def check_target(self) -> None:
         """Raise the view's failure, even if its mark has been cleared."""
@@ -168,7 +215,11 @@ class Handle:
     It holds a reference to the storage, so its owner calls `storage.drop()` exactly once.
     """
 
-    __slots__ = ("offset", "spec", "storage")
+    __slots__ = ("offset", "site", "spec", "storage", "version")
+    site: int
+    """Where a session's client made it. Only a session sets this, and not for a failed lookup."""
+    version: int
+    """Only a name's handle has one."""
 
     def __init__(self, storage: Storage, spec: Tensor, offset: int | None = None) -> None:
         """An `offset` of None says that the tensor is the buffer as it was allocated."""

@@ -131,7 +131,7 @@ def call_compiled(
     at_home = all([each.storage.home is device for each in inputs])  # noqa: C419 (quicker)
     if not at_home and not all(each.storage.current for each in inputs):
         return None  # an uninitialized argument, which only the evaluator can let a write fill
-    held = 0
+    held, started = 0, False
     try:
         account.charge(device, compiled.charge)
         held = compiled.charge
@@ -140,6 +140,7 @@ def call_compiled(
         frame = Frame(device, arrays, origins, generators)
         pauses = compiled.executable.run(frame)
         more = 0 if compiled.outputs else repeats(int(_REPEATED_WORK / compiled.work))
+        started = True
         if more:
             frames = (Frame(device, arrays, origins, generators) for _ in range(more))
             pauses = chain(pauses, chain.from_iterable(map(compiled.executable.run, frames)))
@@ -154,7 +155,7 @@ def call_compiled(
     except NodeError as failed:
         return fail_call(defined, inputs, failures, failed.cause, failed.node)
     except Exception as exception:  # noqa: BLE001 (every failure is stored)
-        return fail_call(defined, inputs, failures, exception, site=site)
+        return fail_call(defined, inputs, failures, exception, site=site, started=started)
     finally:
         account.refund(device, held)
     return results
@@ -190,7 +191,9 @@ def _advance_claimed(
         except errors.SessionLostError:
             halfway = errors.CancelledError("jit: the session that was writing this ended part-way")
             for storage in written:
-                storage.fail_write(Failure(halfway, failures.session, 0))
+                storage.fail_write(
+                    Failure(halfway, failures.session, 0, 0, failures.session_number)
+                )
             raise
 
 

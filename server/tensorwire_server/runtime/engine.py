@@ -110,7 +110,7 @@ class Engine:
     def explain(self, exception: Exception, op: Op | None = None) -> errors.Error:
         """The typed error for any exception, with no traceback to keep arrays alive."""
         if isinstance(exception, StoredError):
-            return errors.reworded(exception.failure.error)
+            return exception.failure.as_inherited()
         error = self._typed(exception)
         if isinstance(error, errors.DeviceLostError):
             self.on_device_lost(error)

@@ -60,6 +60,6 @@ def _run(
             raise raised
         results = plan.run(operands, plan.sized, failures.account)
     except Exception as exception:  # noqa: BLE001 (every failure is stored)
-        results = failures.store(exception, node.site, plan, plan.sized, operands)
+        results = failures.store(exception, node.site, plan, plan.sized, operands, raised)
     if node.result is not None:
         (tensors[node.result],) = results

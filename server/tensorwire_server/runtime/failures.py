@@ -2,6 +2,9 @@
 
 Its results hold the error, and what it would have written is marked. An op that uses either
 inherits the same failure, with the op and the place in the client's program where it arose.
+
+The exception is a storage that was published to *keep* its values. A write to it that fails before
+it has changed a byte leaves no mark, and its session holds the error until it synchronizes.
 """
 
 from __future__ import annotations
@@ -34,18 +37,21 @@ class Failures:
         account: Account,
         session: str,
         on_failure: Callable[[errors.Error], None],
+        session_number: int = 0,
     ) -> None:
         """`on_failure` is called with each error as it is first stored."""
         self.engine, self.account, self.on_failure = engine, account, on_failure
         self.unreported: dict[Failure, None] = {}
         """Those that no reply has carried yet, oldest first."""
+        self.unmarked: dict[Failure, set[Storage]] = {}
+        """Those of writes that left no mark, with their targets, until a wait has reported them."""
         self.latest: Failure | None = None
         """That of the latest op, if it failed."""
         self.named_write: Failure | None = None
         """That of the first write to a named tensor that has failed since this was reset."""
         self.call_site = 0
         """Set while a function runs."""
-        self.session = session
+        self.session, self.session_number = session, session_number
         self._shared: Cache[tuple[str, int, int], Failure] = Cache(_MOST_SHARED)
 
     def new(self, error: errors.Error, site: int) -> Failure:
@@ -54,20 +60,29 @@ class Failures:
             raise error
         # A loop can fail in the same way a million times, and an error takes over a kilobyte.
         key = str(error), site, self.call_site
-        failure = self._shared.get(key)
-        failure = failure or self._shared.add(key, Failure(error, self.session, *key[1:]))
+        origin = self.session, site, self.call_site, self.session_number
+        failure = self._shared.get(key) or self._shared.add(key, Failure(error, *origin))
         if not isinstance(error, errors.CancelledError):
             self.on_failure(error)
             if len(self.unreported) < _MOST_UNREPORTED:  # each of these is reported by itself
-                failure = Failure(failure.error, self.session, *key[1:])
+                failure = Failure(failure.error, *origin)
                 self.unreported[failure] = None
         self.latest = failure
         return failure
 
-    def mark(self, target: Storage, failure: Failure) -> None:
-        """Mark the target of a write that has failed."""
-        if target.fail_write(failure) and not isinstance(failure.error, errors.CancelledError):
-            self.named_write = self.named_write or failure
+    def mark(self, written: Storage, failure: Failure, *, untouched: bool) -> None:
+        """Mark the target of a write that has failed. `untouched` says that no byte has changed."""
+        sharing = written.target.sharing
+        kept = untouched and sharing is not None and sharing.keeps
+        if not kept:
+            written.fail_write(failure)
+        if sharing is None or isinstance(failure.error, errors.CancelledError):
+            return
+        self.named_write = self.named_write or failure
+        if kept:
+            self.unmarked.setdefault(failure, set()).add(written.target)
+            if len(self.unmarked) > _MOST_UNREPORTED:
+                del self.unmarked[next(iter(self.unmarked))]
 
     def of(self, exception: Exception, site: int, op: Op | None) -> Failure:
         """The failure that an exception stands for: an inherited one, or a new one."""
@@ -84,9 +99,15 @@ class Failures:
         return Handle(storage, spec)
 
     def store(
-        self, exception: Exception, site: int, plan: Plan, sized: Sized, operands: Sequence[Any]
+        self,
+        exception: Exception,
+        site: int,
+        plan: Plan,
+        sized: Sized,
+        operands: Sequence[Any],
+        raised: Exception | None = None,
     ) -> list[Handle]:
-        """The results of an op whose plan has raised."""
+        """The results of an op whose plan has raised; or whose kernel, in a graph, has `raised`."""
         # Closing frees the tensors at once, which may be the only reason why the op has failed.
         with contextlib.suppress(errors.CancelledError):
             interrupts.THREAD.check()
@@ -94,7 +115,9 @@ class Failures:
         if plan.written is not None:
             if (site ^ (failure.call_site or failure.site)) >> THREAD_SHIFT:
                 failure = self.new(failure.error, site)  # the writer's thread must hear of it too
-            self.mark(operands[plan.written].storage, failure)
+            # Our own checks all come before a write. A library or a device may fail half-way.
+            untouched = isinstance(raised or exception, errors.Error | StoredError)
+            self.mark(operands[plan.written].storage, failure, untouched=untouched)
             return []
         specs = [sized[0]] if plan.call.single else plan.specs
         return [
@@ -123,6 +146,6 @@ class Failures:
 
     def _inherit(self, failure: Failure, site: int) -> Failure:
         if failure.session != self.session:  # news to this session, which must hear of it too
-            return self.new(failure.error, site)
+            return self.new(failure.as_inherited(), site)
         self.latest = failure
         return failure

@@ -48,12 +48,14 @@ def fail_call(
     exception: Exception,
     node: Node | None = None,
     site: int = 0,
+    *,
+    started: bool = True,
 ) -> list[Handle]:
     """The results of a call that has failed at `node`; or with none, as a whole, at `site`."""
     op, site = (node.form.call.op, node.site) if node else (None, site)
     failure = failures.of(exception, site, op)
     for place in defined.written:
-        failures.mark(inputs[place].storage, failure)
+        failures.mark(inputs[place].storage, failure, untouched=not started)
     given = dict(zip(defined.function.inputs, inputs, strict=True))
     return [
         Handle(FailedView(x.spec, failures.account, given[x.buffer].storage, failure), x.spec)

@@ -13,6 +13,7 @@ from tensorwire_server.service import stored
 from tensorwire_server.service.calls import Calls
 from tensorwire_server.service.functions import Functions
 from tensorwire_server.service.named import Named
+from tensorwire_server.service.named_files import NamedFiles
 from tensorwire_server.service.operators import Interventions
 from tensorwire_server.service.stream import Streams
 from tensorwire_server.service.transfers import Transfers
@@ -26,7 +27,7 @@ def handler(
     engine: Engine, registry: Registry, calls: Calls, operators: Collection[str], quota: int | None
 ) -> grpc.GenericRpcHandler:
     """Every RPC of the service."""
-    named, transfers = Named(engine), Transfers(engine, registry)
+    named, files, transfers = Named(engine), NamedFiles(engine), Transfers(engine, registry)
     streams, reports = Streams(engine, registry), Reports(engine, registry, operators, quota)
     interventions, functions = Interventions(engine, registry, operators), Functions(engine)
     methods: dict[str, Any] = {
@@ -45,6 +46,8 @@ def handler(
         "DeleteAllTensors": interventions.delete_all,
         "ListFiles": stored.list_files,
         "DeleteFile": stored.delete_file,
+        "LoadFile": files.load,
+        "SaveFile": files.save,
         "CallFunction": functions.call,
         "ListFunctions": functions.list_functions,
         "DeleteFunction": functions.delete,
@@ -54,6 +57,7 @@ def handler(
         "Session": streams.session,
         "CloseSession": streams.close,
         "CancelSession": streams.cancel,
+        "ReportQueue": streams.report_queue,
         "EndSession": interventions.end_session,
     }
     handlers = {each.name: calls.handler(each, methods[each.name]) for each in SERVICE.methods}

@@ -23,8 +23,8 @@ from tensorwire_server.service.pages import page_of
 from tensorwire_server.serving import catalog
 from tensorwire_server.serving.function import Published, Value
 from tensorwire_server.serving.signature import Signature
-from tensorwire_server.sessions.messages import describe
-from tensorwire_server.sessions.names import Names, require_valid
+from tensorwire_server.sessions.messages import describe_named
+from tensorwire_server.sessions.names import Names, Versions, require_valid, versions_in
 
 _KEYS = {"values", "data", "shape", "dtype"}
 _NAME_IT = "name it in `outputs`, and use the streaming RPC Download"
@@ -44,12 +44,12 @@ class Functions:
             signature.require_results(request.outputs)
             require_valid([*request.outputs.values()])
             arguments = [_read(signature, name, given[name]) for name in signature.parameters]
-            reply = pb.CallFunctionResponse()
+            reply, versions = pb.CallFunctionResponse(), versions_in(request)
             try:
-                if request.outputs or any(isinstance(each, str) for each in arguments):
+                if request.outputs or versions or any(isinstance(x, str) for x in arguments):
                     with self._lock:
                         self._call_with_names(
-                            rpc.identity.names, function, arguments, request, reply
+                            rpc.identity.names, versions, function, arguments, request, reply
                         )
                 else:
                     _run(function, arguments, request, reply)
@@ -60,6 +60,7 @@ class Functions:
     def _call_with_names(
         self,
         names: Names,
+        versions: Versions,
         function: Published,
         arguments: list[Any],
         request: pb.CallFunctionRequest,
@@ -67,22 +68,25 @@ class Functions:
     ) -> None:
         signature, used = function.signature, [x for x in arguments if isinstance(x, str)]
         outputs = [request.outputs[name] for name in signature.results if name in request.outputs]
-        with names.reserved(used, outputs), ExitStack() as stack:
+        with names.reserved([*used, *versions], outputs), ExitStack() as stack:
+            names.require_versions(versions)
             for place, name in enumerate(signature.parameters):
                 if isinstance(arguments[place], str):
                     with signature.reading(name) as spec:
                         arguments[place] = x = names.find(arguments[place]).another()
                         stack.callback(x.storage.drop)
                         if x.storage.failure is not None:
-                            raise errors.reworded(x.storage.failure.error)
+                            raise x.storage.failure.as_inherited()
                         signature.require_fit(spec, x.spec.dtype, x.spec.shape)
-            names.require_free(outputs, request.replace)
+            names.require_free(outputs, request.replace, versions)
             kept: dict[str, Handle] = {}
             stack.callback(_drop_all, kept)
             self._lock.outside(_run, function, arguments, request, reply, kept)
-            names.bind(outputs, [each.another() for each in kept.values()], request.replace)
-            for (name, x), output in zip(kept.items(), outputs, strict=True):
-                reply.results[name].CopyFrom(describe(output, x.spec, x.storage))
+            names.bind(
+                outputs, [each.another() for each in kept.values()], request.replace, versions
+            )
+            for name, output in zip(kept, outputs, strict=True):
+                reply.results[name].CopyFrom(describe_named(output, names.find(output)))
 
     def list_functions(
         self, rpc: Rpc, request: pb.ListFunctionsRequest

@@ -30,12 +30,8 @@ from tensorwire_server.service.calls import Rpc
 from tensorwire_server.service.json_args import Arguments
 from tensorwire_server.service.pages import page_of
 from tensorwire_server.sessions.identity import Identity
-from tensorwire_server.sessions.messages import describe, describe_devices, read_spec
-from tensorwire_server.sessions.names import Names, require_valid
-
-
-def _described(name: str, handle: Handle) -> tensor_pb2.Tensor:
-    return describe(name, handle.spec, handle.storage)
+from tensorwire_server.sessions.messages import describe_devices, describe_named, read_spec
+from tensorwire_server.sessions.names import Names, require_valid, version_in, versions_in
 
 
 class Named:
@@ -46,11 +42,11 @@ class Named:
 
     def create(self, rpc: Rpc, request: pb.CreateTensorRequest) -> tensor_pb2.Tensor:
         """CreateTensor."""
-        identity = rpc.identity
+        identity, versions = rpc.identity, version_in(request)
         limits.DIMENSIONS.check(len(request.shape))
         require_valid([request.name])
         with self._lock:
-            identity.names.require_free([request.name], request.replace)
+            identity.names.require_free([request.name], request.replace, versions)
             spec = read_spec(self._engine, request.dtype, (), request.device)
         data: bytes | memoryview | None = request.data if request.HasField("data") else None
         dtype, shape = request.dtype, tuple(request.shape)
@@ -68,8 +64,8 @@ class Named:
                 handle = Handle(Storage(spec, identity.account), spec)
             else:
                 handle = self._engine.create(identity.account, spec, data)
-            identity.names.assign(request.name, handle, request.replace)
-            return _described(request.name, handle)
+            handle = identity.names.assign(request.name, handle, request.replace, versions)
+            return describe_named(request.name, handle)
 
     def reshape(self, rpc: Rpc, request: pb.ReshapeTensorRequest) -> tensor_pb2.Tensor:
         """ReshapeTensor."""
@@ -91,18 +87,21 @@ class Named:
         """RunOp."""
         limits.RESULTS.check(len(request.outputs))
         op, names, outputs = self._engine.op(request.op), rpc.identity.names, list(request.outputs)
+        # First too, since the op may not fit the tensors that have replaced the expected ones.
+        names.require_versions(versions := versions_in(request))
         arguments, plan = self._prepare(op, names, request)
-        with self._lock, names.reserved(arguments.names, outputs):
+        with self._lock, names.reserved([*arguments.names, *versions], outputs):
+            names.require_versions(versions)
             if not arguments.are_current():  # a name was bound anew before it was reserved
                 arguments, plan = self._lock.outside(self._prepare, op, names, request)
                 rpc.require_active()
-            names.require_free(outputs, request.replace)
+            names.require_free(outputs, request.replace, versions)
             handles = self._run(rpc.identity, plan, arguments.operands)
             if (slot := plan.written) is None:
-                names.bind(outputs, handles, request.replace)
+                names.bind(outputs, handles, request.replace, versions)
             else:
                 outputs, handles = [arguments.names[slot]], [arguments.operands[slot]]
-            tensors = map(_described, outputs, handles)
+            tensors = map(describe_named, outputs, handles)
             return self._lock.outside_if(
                 len(outputs) > MANY, lambda: pb.RunOpResponse(tensors=tensors)
             )
@@ -114,7 +113,7 @@ class Named:
             handle = names.find(request.name)
             json_values.require_sendable(handle.spec)
             data = self._engine.copies.read(handle)
-            reply = _described(request.name, handle)
+            reply = describe_named(request.name, handle)
         array = np.frombuffer(data, handle.spec.dtype).reshape(handle.spec.shape)
         json_values.write_array(reply.values, array)
         json_values.require_fits(reply.ByteSize())
@@ -123,19 +122,19 @@ class Named:
     def get(self, rpc: Rpc, request: pb.GetTensorRequest) -> tensor_pb2.Tensor:
         """GetTensor."""
         with self._lock:
-            return _described(request.name, rpc.identity.names.find(request.name))
+            return describe_named(request.name, rpc.identity.names.find(request.name))
 
     def delete(self, rpc: Rpc, request: pb.DeleteTensorRequest) -> pb.DeleteTensorResponse:
         """DeleteTensor."""
         with self._lock:
-            rpc.identity.names.delete(request.name)
+            rpc.identity.names.delete(request.name, version_in(request))
         return pb.DeleteTensorResponse()
 
     def list_tensors(self, rpc: Rpc, request: pb.ListTensorsRequest) -> pb.ListTensorsResponse:
         """ListTensors. It reads a copy of the table, and so needs no lock."""
         tensors = rpc.identity.names.tensors.copy()
         names, token = page_of(tensors, request)
-        page = [_described(name, tensors[name]) for name in names]
+        page = [describe_named(name, tensors[name]) for name in names]
         return pb.ListTensorsResponse(tensors=page, next_page_token=token)
 
     def list_ops(self, rpc: Rpc, request: pb.ListOpsRequest) -> pb.ListOpsResponse:
@@ -179,7 +178,7 @@ class Named:
                 results=len(call.results),
             )
         require_valid(outputs[:])
-        _require_describable(outputs, call.results)
+        require_describable(outputs, call.results)
         return self._plan(call)
 
     def _plan(self, call: Call) -> Plan:
@@ -196,7 +195,7 @@ class Named:
             plan = self._plan(op.infer({"x": handle.spec.in_slot(0), **settings}))
             for result in self._run(rpc.identity, plan, [handle]):
                 names.bind([name], [handle := result], replace=True)
-            return _described(name, handle)
+            return describe_named(name, handle)
 
     def _run(self, identity: Identity, plan: Plan, operands: list[Handle]) -> Sequence[Handle]:
         began = time.monotonic()
@@ -210,10 +209,10 @@ class Named:
             identity.usage.worked(1, time.monotonic() - began)
 
 
-def _require_describable(names: Sequence[str], results: Sequence[Tensor]) -> None:
+def require_describable(names: Sequence[str], results: Sequence[Tensor]) -> None:
     """Refuse beforehand a call that would work but whose reply no client would accept."""
     size = sum(
-        len(name.encode()) + 9 * spec.ndim + 64 for name, spec in zip(names, results, strict=True)
+        len(name.encode()) + 9 * spec.ndim + 80 for name, spec in zip(names, results, strict=True)
     )
     limits.REPLY_BYTES.check(size, "make fewer results at a time")
 

@@ -45,6 +45,8 @@ class Streams:
             cancel=True,
             publishing=True,
             profiling=True,
+            shared_updates=True,
+            reports=True,
         )
         rpc.send(pb.SessionResponse(opened=opened))
         for message in messages:
@@ -75,3 +77,10 @@ class Streams:
         """Have a session drop its work. This never waits for the server's lock."""
         self._registry.find(rpc.identity, request.session).control.cancel(asked=request.number)
         return service_pb2.CancelSessionResponse()
+
+    def report_queue(
+        self, rpc: Rpc, request: service_pb2.ReportQueueRequest
+    ) -> service_pb2.ReportQueueResponse:
+        """Note how far a client has got. This never waits for the server's lock."""
+        self._registry.find(rpc.identity, request.session).client_ops = request.ops
+        return service_pb2.ReportQueueResponse()

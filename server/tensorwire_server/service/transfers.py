@@ -21,8 +21,8 @@ from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Rpc
 from tensorwire_server.service.parsing import parsed
 from tensorwire_server.service.rings import Ring, Rings
-from tensorwire_server.sessions.messages import describe, read_spec
-from tensorwire_server.sessions.names import require_valid
+from tensorwire_server.sessions.messages import describe, describe_named, read_spec
+from tensorwire_server.sessions.names import require_valid, version_in
 from tensorwire_server.sessions.registry import Registry
 
 Chunks = Iterator[Any]
@@ -66,7 +66,7 @@ class Transfers:
                     snapshot = self._engine.copies.snapshot(handle)
                 stack.callback(snapshot.drop)
                 snapshot.progress = Progress()
-                header = describe(request.name, handle.spec, handle.storage)
+                header = describe_named(request.name, handle)
             self._engine.lock.outside(send)
 
     def shared(self, rpc: Rpc, messages: Iterator[bytes]) -> None:
@@ -91,13 +91,13 @@ class Transfers:
                 self._engine.lock.outside(lambda: _offer(rpc, ring, requests, "sent").send(chunks))
 
     def _upload_named(self, rpc: Rpc, header: pb.NewTensor, chunks: Chunks) -> tensor_pb2.Tensor:
-        identity = rpc.identity
+        identity, versions = rpc.identity, version_in(header)
         require_valid([header.name])
-        identity.names.require_free([header.name], header.replace)
+        identity.names.require_free([header.name], header.replace, versions)
         spec = read_spec(self._engine, header.dtype, header.shape, header.device)
         handle = Handle(Storage(spec, identity.account, self._receive(rpc, spec, chunks)), spec)
-        identity.names.assign(header.name, handle, header.replace)
-        return describe(header.name, spec, handle.storage)
+        handle = identity.names.assign(header.name, handle, header.replace, versions)
+        return describe_named(header.name, handle)
 
     def _upload_to_session(
         self, rpc: Rpc, header: pb.SessionTensor, chunks: Chunks

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import heapq
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from tensorwire_api.v1 import service_pb2 as pb
+from tensorwire_server.memory.storage import Storage
 from tensorwire_server.runtime import Engine
 from tensorwire_server.service.calls import Rpc
 from tensorwire_server.sessions.messages import describe_devices
@@ -44,6 +45,9 @@ class Reports:
             quota=self._quota,
             devices=describe_devices(self._engine),
         )
+        shown = [each for each in entries if operator or each.session.identity is rpc.identity]
+        described, replaced = _described(shown)
+        reply.sessions.extend(sorted(described, key=lambda each: each.number))
         sessions = Counter(entry.session.identity for entry in entries)
         for each in heapq.nlargest(
             _IDENTITIES,
@@ -59,17 +63,26 @@ class Reports:
                 busy_seconds=each.usage.seconds,
                 bytes_received=each.usage.received,
                 bytes_sent=each.usage.sent,
+                memory_replaced=_held(replaced[each.name]),
             )
-        shown = [each for each in entries if operator or each.session.identity is rpc.identity]
-        reply.sessions.extend(sorted(_described(shown), key=lambda each: each.number))
         return reply
 
 
-def _described(entries: list[Entry]) -> list[pb.SessionUsage]:
+def _held(storages: set[Storage]) -> int:
+    return sum(each.held_bytes for each in storages)
+
+
+def _described(entries: list[Entry]) -> tuple[list[pb.SessionUsage], dict[str, set[Storage]]]:
+    """The sessions, and by identity the storages that they hold and that have lost their names."""
     described, budget = [], _TENSORS_WEIGHED
+    replaced: dict[str, set[Storage]] = defaultdict(set)
     for entry in sorted(entries, key=lambda each: each.session.tensor_count):
         session, now = entry.session, time.monotonic()
         budget -= (tensors := session.tensor_count)
+        storages = set(session.storages() if budget >= 0 else ())
+        nameless = {each for each in storages if each.is_replaced}
+        replaced[session.identity.name] |= nameless
+        idle = 0 if session.running else max(now - session.active_at, 0)
         described.append(
             pb.SessionUsage(
                 number=session.number,
@@ -77,11 +90,14 @@ def _described(entries: list[Entry]) -> list[pb.SessionUsage]:
                 peer=entry.peer,
                 connected=entry.connected,
                 age_seconds=now - session.opened_at,
-                idle_seconds=0 if session.running else max(now - session.active_at, 0),
+                idle_seconds=idle,
                 tensors=tensors,
-                memory_used=session.memory_held() if budget >= 0 else None,
+                memory_used=_held(storages) if budget >= 0 else None,
+                memory_replaced=_held(nameless) if budget >= 0 else None,
                 ops=session.usage.ops,
                 busy_seconds=session.usage.seconds,
+                # Ctrl-C can make a client count an op that it never queues.
+                queued_ops=session.queued_ops() if idle < 1 or not entry.connected else 0,
             )
         )
-    return described
+    return described, replaced

@@ -92,7 +92,7 @@ class Published:
         empty = [Handle(Storage(x.spec, self._account), x.spec) for x in function.inputs[:count]]
         check_inputs(variant.defined, [*empty, *variant.closed_over])
         for each in variant.closed_over:
-            each.storage.named = True
+            each.storage.share()
         variant.compile(self._engine, self._account, empty)  # so that no caller waits for that
 
     def release(self) -> None:

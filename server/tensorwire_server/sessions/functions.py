@@ -107,7 +107,7 @@ class Functions:
             if numbers and min(numbers) < 0:
                 raise errors.InvalidValueError("jit: a seed or counter is negative")
         except (errors.Error, StoredError) as exception:
-            return fail_call(defined, inputs, failures, exception, site=site)
+            return fail_call(defined, inputs, failures, exception, site=site, started=False)
         generators = [*zip(numbers[::2], numbers[1::2], strict=True)] if numbers else []
         failures.call_site = site
         try:
@@ -171,7 +171,7 @@ class Functions:
         inputs = [each for each in operands if type(each) is Handle]
         for place, handle in enumerate(inputs):
             if entry is not None and entry.writes >> place & 1:
-                self._failures.mark(handle.storage, failure)
+                self._failures.mark(handle.storage, failure, untouched=True)
         return [self._failures.tensor(failure) for _ in range(template.results)]
 
 

@@ -32,6 +32,8 @@ from tensorwire_server.sessions.planner import Planner
 from tensorwire_server.sessions.profiling import Meter, Profiler
 from tensorwire_server.sessions.records import ParsedTemplate, Repeats
 
+_CONSTANT_WORDS = 3
+
 
 class Interpreter:
     """One session's tensors, templates and plans. The caller holds the server's lock."""
@@ -49,6 +51,8 @@ class Interpreter:
         self._engine, self._account = failures.engine, failures.account
         self._templates: dict[int, ParsedTemplate] = {}
         self._template_bytes = self._counted = 0
+        self._batch: tuple[int, list[int], Iterator[int]] | None = None
+        """While one runs: the ops before it, its words, and those that have yet to be read."""
         self._forget_plans()
 
     def prepare(self, batch: pb.Batch) -> None:
@@ -69,9 +73,28 @@ class Interpreter:
                 "batch {sequence} ends in the middle of a record", sequence=batch.sequence
             ) from None
         finally:
+            self._batch = None
             self._recount()
         if self.profiler is not None:
             self.profiler.pause(add_up=batch.HasField("request"))
+
+    def progress(self) -> tuple[int, int]:
+        """How many ops have ended, and how many of this batch have not. Any thread may ask.
+
+        It counts the batch's records afresh, so that running them pays nothing for this.
+        """
+        if (batch := self._batch) is None:
+            return self.ops, 0
+        ended, code, words = batch
+        read, place, remaining = len(code) - length_hint(words), 0, 0
+        while place < len(code):
+            if code[place] < 0:
+                place += 1
+                continue
+            template = self._templates.get(code[place])
+            place += template.words if template else _CONSTANT_WORDS
+            ended, remaining = ended + (place < read), remaining + (place >= read)
+        return ended, remaining
 
     def profile(self, on: bool) -> Profiler | None:
         """Start a new profile or none, and give the one that this ends."""
@@ -165,6 +188,7 @@ class Interpreter:
         room = limits.TENSORS.value - (self._account.tensors - self._counted) - len(snapshots)
         words, ops_left, turn_ends = iter(code), limits.BATCH_OPS.value, 0.0
         results: Sequence[Handle]
+        self._batch = self.ops, code, words
         for word in words:
             if lock.waiting and time.monotonic() > turn_ends:
                 if profiler:
@@ -213,6 +237,8 @@ class Interpreter:
                 ops_left -= repeats.taken
                 if profiler:
                     profiler.repeated(site, repeats.taken)
+                for handle in results:
+                    handle.site = site
                 tensors.update(zip([id_] if template.results == 1 else ids, results, strict=True))
                 self._require_within_reason(len(tensors) - room)
                 continue
@@ -247,8 +273,11 @@ class Interpreter:
                     results = failures.store(exception, site, plan, sized, operands)
                     self._require_within_reason(len(tensors) - room)
             if template.results == 1:
-                tensors[id_] = results[0]
+                tensors[id_] = handle = results[0]
+                handle.site = site
             elif ids:
+                for handle in results:
+                    handle.site = site
                 tensors.update(zip(ids, results, strict=True))
         self.ops += limits.BATCH_OPS.value - ops_left
 
@@ -283,6 +312,7 @@ class Interpreter:
             if not has_room:
                 limits.TENSORS.check(limits.TENSORS.value + 1)
             self.tensors[id_] = self._engine.create(self.failures.account, spec, contents.data)
+            self.tensors[id_].site = site
         except Exception as exception:  # noqa: BLE001
             error = errors.in_op(self._engine.explain(exception), "asarray")
             self.tensors[id_] = self.failures.tensor(self.failures.new(error, site), spec)

@@ -13,7 +13,7 @@ from tensorwire_server.backends.base import Device, NDArray
 from tensorwire_server.files import formats
 from tensorwire_server.files.folders import naming
 from tensorwire_server.memory.fair_lock import MANY
-from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.memory.storage import Handle, Snapshot, Storage
 from tensorwire_server.runtime import Engine
 from tensorwire_server.sessions.identity import Identity
 
@@ -60,22 +60,37 @@ def save(
     engine: Engine, identity: Identity, path: str, tensors: Mapping[str, Handle], replace: bool
 ) -> None:
     """Write tensors, as they are now, to a file that appears whole or not at all."""
+    with naming("save", path), ExitStack() as stack:
+        write(engine, identity, path, snapshots(engine, tensors, stack), replace)
+
+
+def snapshots(
+    engine: Engine, tensors: Mapping[str, Handle], stack: ExitStack
+) -> dict[str, Snapshot]:
+    """The tensors' values at one moment, which last until `stack` closes."""
+    taken = dict(zip(tensors, engine.copies.snapshots([*tensors.values()]), strict=True))
+    for snapshot in taken.values():
+        stack.callback(snapshot.drop)
+    return taken
+
+
+def write(
+    engine: Engine, identity: Identity, path: str, values: Mapping[str, Snapshot], replace: bool
+) -> None:
+    """The second half of `save`."""
     lock, account = engine.lock, identity.account
     with naming("save", path), ExitStack() as stack:
-        suffix, specs = formats.suffix_of(path), {name: x.spec for name, x in tensors.items()}
+        suffix, specs = formats.suffix_of(path), {name: x.spec for name, x in values.items()}
         lock.outside_if(len(specs) > MANY, formats.require_storable, suffix, specs)
-        snapshots = dict(zip(tensors, engine.copies.snapshots([*tensors.values()]), strict=True))
-        for snapshot in snapshots.values():
-            stack.callback(snapshot.drop)
         for spec in lock.paced(specs.values()):
             if not spec.contiguous:  # it is packed for writing
                 account.charge(spec.device, spec.nbytes)
                 stack.callback(account.refund, spec.device, spec.nbytes)
 
-        def write() -> None:
+        def write_file() -> None:
             size = sum(spec.nbytes for spec in specs.values())
             with identity.folders.creating(path, size, replace=replace) as draft:
-                hosts = {name: s.spec.device.fetch(s.array) for name, s in snapshots.items()}
+                hosts = {name: s.spec.device.fetch(s.array) for name, s in values.items()}
                 formats.write(draft, suffix, hosts)
 
-        lock.outside(write)
+        lock.outside(write_file)

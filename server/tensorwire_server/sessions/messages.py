@@ -8,8 +8,10 @@ from tensorwire_api import dtypes, errors, limits
 from tensorwire_api.schema.argtypes import as_shape
 from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2, tensor_pb2
-from tensorwire_server.memory.storage import Storage
+from tensorwire_server.memory.storage import Handle, Storage
 from tensorwire_server.runtime import Engine
+
+_MARK_BYTES = 640  # so that a page of tensors that are all marked still fits a reply
 
 
 def read_spec(engine: Engine, dtype: str, shape: Sequence[int], device: str) -> Tensor:
@@ -41,6 +43,16 @@ def describe(name: str, spec: Tensor, storage: Storage | None) -> tensor_pb2.Ten
     if storage is not None:
         for device in sorted(storage.buffers, key=lambda device: device.bit):
             message.copies.add(device=device.name, current=bool(storage.current & device.bit))
+    return message
+
+
+def describe_named(name: str, handle: Handle) -> tensor_pb2.Tensor:
+    """A name's tensor, with its version and any mark."""
+    message = describe(name, handle.spec, storage := handle.storage)
+    message.version, message.keep_on_failed_write = handle.version, storage.share().keeps
+    if (failure := storage.failure) is not None:
+        message.mark.reason, message.mark.session = failure.error.reason, failure.session_number
+        message.mark.message = errors.clip(str(failure.error), _MARK_BYTES)
     return message
 
 

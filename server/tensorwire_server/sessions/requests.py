@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import status
 from tensorwire_server.memory.storage import Failure, Handle, Progress, StoredError
 from tensorwire_server.serving.catalog import describe
-from tensorwire_server.sessions import loading, publishing
+from tensorwire_server.sessions import holdings, loading, publishing
 from tensorwire_server.sessions.control import Control
 from tensorwire_server.sessions.identity import Identity
 from tensorwire_server.sessions.interpreter import Interpreter
 from tensorwire_server.sessions.messages import add_contents, describe_devices
 
+_LARGEST = 5  # storages that come with an error of memory
+_WEIGHED_AGAIN = 10_000  # tensors, past which a stored error gets that list only the first time
+
 
 class Requests:
     """A method for each field of `Batch.request`."""
 
-    def __init__(self, identity: Identity, state: Interpreter, control: Control) -> None:
+    def __init__(
+        self, identity: Identity, state: Interpreter, control: Control, busy: Callable[[], float]
+    ) -> None:
+        """`busy` gives the seconds that the session's batches have taken so far."""
         self.progress = Progress()
+        self._busy, self._site = busy, 0
         self._identity, self._state, self._control = identity, state, control
         self._failures, self._engine = state.failures, state.failures.engine
         self._session, self._lock = state.failures.session, self._engine.lock
@@ -35,7 +44,7 @@ class Requests:
             return
         if self._state.profiler is not None:
             reply.profiled_seconds = self._state.profiler.seconds
-        bound = self._new_ids(batch, kind)
+        bound, self._site = self._new_ids(batch, kind), batch.site
         try:
             getattr(self, f"_{kind}")(getattr(batch, kind), reply)
         except Exception as exception:  # noqa: BLE001 (every failure is answered)
@@ -45,15 +54,31 @@ class Requests:
             else:
                 failure = Failure(self._engine.explain(exception), self._session, 0)
                 self._failures.on_failure(failure.error)
-            reply.first_report = failure in self._failures.unreported
-            self._failures.unreported.pop(failure, None)
-            reply.error.CopyFrom(status.to_status(failure.error))
-            if failure.session == self._session:
-                reply.site, reply.call_site = failure.site, failure.call_site
-            reply.ClearField("tensors")
+            if kind in ("synchronize", "outcome"):  # a read of an operand tells of no write
+                self._failures.unmarked.pop(failure, None)
+            self._report(failure, reply, is_stored=isinstance(exception, StoredError))
             for id_ in bound:
                 if id_ not in self._state.snapshots:
                     self._state.tensors[id_] = self._failures.tensor(failure)
+
+    def _report(self, failure: Failure, reply: pb.Reply, *, is_stored: bool) -> None:
+        reply.ClearField("tensors")
+        reply.first_report = failure in self._failures.unreported
+        self._failures.unreported.pop(failure, None)
+        if failure.session != self._session:
+            reply.error.CopyFrom(status.to_status(failure.as_inherited()))
+            return
+        reply.error.CopyFrom(status.to_status(failure.error))
+        reply.site, reply.call_site = failure.site, failure.call_site
+        is_new = reply.first_report or not is_stored
+        if isinstance(failure.error, errors.AllocationError):
+            if is_new or len(self._state.tensors) <= _WEIGHED_AGAIN:
+                self._weigh(_LARGEST, reply)
+
+    def _weigh(self, most: int, reply: pb.Reply) -> None:
+        tensors = self._state.tensors.copy()
+        report = self._lock.outside(holdings.report, tensors, self._identity.names, most)
+        reply.memory.CopyFrom(report)
 
     def _new_ids(self, batch: pb.Batch, kind: str) -> list[int]:
         """The ids that the request binds, whether or not it fails."""
@@ -95,12 +120,18 @@ class Requests:
     def _synchronize(self, request: pb.Synchronize, reply: pb.Reply) -> None:
         limits.SEQUENCE_ITEMS.check(len(request.ids))
         self._engine.synchronize()
+        reply.busy_seconds = self._busy()
+        asked = set()
         for id_ in self._lock.paced(request.ids):
-            self._state.find(id_).storage.check()
+            asked.add(storage := self._state.find(id_).storage)
+            storage.check()
         if not request.ids:
             self._control.require_wanted()  # the work that it waited for may have been dropped
             if self._failures.unreported:
                 raise StoredError(next(iter(self._failures.unreported)))
+        for failure, targets in self._failures.unmarked.items():
+            if not (asked and asked.isdisjoint(targets)):
+                raise StoredError(failure)
 
     def _cancel_ends(self, request: pb.CancelEnds, reply: pb.Reply) -> None:
         self._control.cancel(ended=request.number)
@@ -116,11 +147,14 @@ class Requests:
     def _publish(self, request: pb.Publish, reply: pb.Reply) -> None:
         handle = self._state.find(request.id)
         handle.storage.check()
-        self._identity.names.assign(request.name, handle.another(), request.replace)
+        old = self._state.find(request.replacing).storage if request.replacing else None
+        self._identity.names.assign(request.name, handle.another(), request.replace, replacing=old)
+        handle.storage.share().keeps = request.keep_on_failed_write
 
     def _lookup(self, request: pb.Lookup, reply: pb.Reply) -> None:
         limits.TENSORS.check(self._identity.account.tensors + 1)
         handle = self._state.tensors[request.id] = self._identity.names.find(request.name).another()
+        handle.site = self._site
         add_contents(reply, handle.spec)
 
     def _load(self, request: pb.Load, reply: pb.Reply) -> None:
@@ -144,6 +178,7 @@ class Requests:
         self._state.tensors.update(zip(ids, handles.values(), strict=True))
         reply.names.extend(handles)
         for handle in self._lock.paced(handles.values()):
+            handle.site = self._site
             add_contents(reply, handle.spec)
 
     def _save(self, request: pb.Save, reply: pb.Reply) -> None:
@@ -156,6 +191,9 @@ class Requests:
 
     def _report_devices(self, request: pb.ReportDevices, reply: pb.Reply) -> None:
         reply.devices.extend(describe_devices(self._engine))
+
+    def _report_memory(self, request: pb.ReportMemory, reply: pb.Reply) -> None:
+        self._weigh(holdings.LISTED, reply)
 
     def _explain(self, request: pb.Explain, reply: pb.Reply) -> None:
         limits.FUNCTION_INPUTS.check(len(request.inputs))

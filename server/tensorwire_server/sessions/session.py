@@ -36,16 +36,18 @@ class Session:
         self.identity = identity
         self.usage = Usage()
         self.opened_at = self.active_at = time.monotonic()
+        self.client_ops = 0
+        """How many ops the client has said that it has queued, since the session opened."""
         self.on_close: set[Callable[[Session], None]] = set()
         """Called with the lock held."""
         self._engine, self._observer = engine, observer
-        failures = Failures(engine, identity.account, self.id, observer.failed)
+        failures = Failures(engine, identity.account, self.id, observer.failed, number)
         self.control = Control(engine.lock)
         self._state = Interpreter(failures, self.control)
-        self._requests = Requests(identity, self._state, self.control)
+        self._requests = Requests(identity, self._state, self.control, self._busy_seconds)
         self._one_batch = threading.Lock()  # a fenced stream may still be in the middle of one
         self.running = False
-        self._applied = 0
+        self._applied, self._began = 0, 0.0
         self._kept: dict[int, bytes] = {}
 
     def apply(self, batch: pb.Batch) -> bytes:
@@ -66,7 +68,7 @@ class Session:
             )
         limits.UNACKNOWLEDGED.check(len(self._kept) + 1)
         control = self.control
-        began, control.paused_seconds = time.monotonic(), 0.0
+        self._began, control.paused_seconds = time.monotonic(), 0.0
         self._state.prepare(batch)
         interrupts.THREAD.check = control.require_wanted
         with self._engine.lock:
@@ -78,16 +80,20 @@ class Session:
                 self._requests.answer(batch, (response := pb.SessionResponse()).reply)
                 self._applied += 1
             finally:
-                self._count(began)
+                self._count()
                 self.running = False
                 if control.closed:
                     self._state.clear()
                     raise lost()  # in place of any error that came of its tensors being gone
         return response.SerializeToString()
 
-    def _count(self, began: float) -> None:
+    def _busy_seconds(self) -> float:
+        """The time of all batches, up to this point of the one that runs."""
+        return self.usage.seconds + time.monotonic() - self._began - self.control.paused_seconds
+
+    def _count(self) -> None:
         self.active_at = time.monotonic()
-        ops, seconds = self._state.ops - self.usage.ops, self.active_at - began
+        ops, seconds = self._state.ops - self.usage.ops, self.active_at - self._began
         seconds -= self.control.paused_seconds
         self.usage.worked(ops, seconds)
         self.identity.usage.worked(ops, seconds)
@@ -98,12 +104,13 @@ class Session:
         """How many tensors the client holds."""
         return len(self._state.tensors)
 
-    def memory_held(self) -> int:
-        """The bytes of the storages that they view. It needs no lock, since it walks a copy."""
-        return sum(each.spec.nbytes * len(each.buffers) for each in set(self.storages()))
+    def queued_ops(self) -> int:
+        """How many ops have yet to end, as far as the server knows. This needs no lock."""
+        ended, remaining = self._state.progress()
+        return max(self.client_ops - ended, remaining)
 
     def storages(self) -> Iterator[Storage]:
-        """Those that its tensors view."""
+        """Those that its tensors view. It needs no lock, since it walks a copy."""
         return (handle.storage for handle in self._state.tensors.copy().values())
 
     def tensor(self, id_: int) -> Handle:

@@ -104,6 +104,8 @@ class Trace:
         freed = {value for node in graph.nodes for value in node.frees}
         self._freed = picker([n for n, value in enumerate(graph.inputs) if value in freed])
         self._outputs = picker([*map(values.index, graph.outputs)])
+        sites = {node.result: node.site for node in graph.nodes}
+        self._sites = [sites[each] for each in graph.outputs]
         device = records[0].plan.device
         self._compile = partial(compile_graph, graph, collected.kernels, device)
         self._compiled = self._compile()
@@ -125,7 +127,8 @@ class Trace:
         outputs = execute(self._compiled, inputs, storages, numbers, scene.failures)  # type: ignore[arg-type]
         if outputs is None:
             return False
-        tensors.update(zip(self._outputs(ids), outputs))  # noqa: B905
+        for id_, handle, site in zip(self._outputs(ids), outputs, self._sites):  # noqa: B905
+            tensors[id_], handle.site = handle, site
         for id_ in self._freed(ids):
             if (freed := tensors.pop(id_, None)) is not None:  # unless the session has closed
                 freed.storage.drop()
