@@ -8,6 +8,7 @@ import tensorwire as tw
 from support.gates import Gate
 from support.harness import DEVICES, Server, cpus, eventually, on_the_double
 from support.serving import delete_all
+from tensorwire._session.defaults import OPEN
 
 pytest.register_assert_rewrite(
     "support.fusion", "support.op_samples", "support.oracles", "support.programs"
@@ -108,6 +109,15 @@ def server(request):
 def session(server):
     with tw.connect(server.address) as session:
         yield session
+
+
+@pytest.fixture
+def implicit(server, monkeypatch):
+    """Lets ops open a session from `TENSORWIRE_ADDRESS`, and closes that afterwards."""
+    monkeypatch.setenv("TENSORWIRE_ADDRESS", server.address)
+    yield
+    for session in OPEN.copy():
+        session._leave()
 
 
 @pytest.fixture

@@ -100,6 +100,30 @@ def test_top_in_a_pipe_reports_once_and_shows_an_operator_who_holds_what(team):
     assert re.search(rf"\n +1  {re.escape(BOB)}  2.0 MiB +1 ", shown)
 
 
+def test_ls_shows_a_mark_and_top_the_queued_work_and_the_replaced_memory(gated):
+    def queued():
+        return int(gated.call("GetUsage")["sessions"][0].get("queued_ops", 0))
+
+    with tw.connect(gated.address):
+        tw.publish("m", old := tw.zeros(128))
+        tw.publish("m", new := old + 1, replacing=old)
+        new[tw.asarray([200])] = 0
+        assert tw.read_async(new).exception()
+        mark = r"INDEX_OUT_OF_RANGE, left by session \d+: setitem: index 200 is out of range"
+        assert re.search(rf"MARK\nm .* cpu:0 +{mark}", output("ls", "--address", gated.address))
+        with gated.gate.shut():
+            kept = [tw.sin(tw.zeros(100_000)), tw.asarray(1)]
+            gated.gate.await_kernel()
+            assert 1 <= queued() <= 2  # the server counts those of the batch that it has
+            kept += [-old for _ in range(3000)]
+            eventually(lambda: queued() == 3002)
+            shown = output("top", "--address", gated.address)
+        assert re.search(r"REPLACED\nanonymous .* 1.0 KiB\n", shown)
+        assert re.search(r"QUEUED  REPLACED\n.* 3,002 +1.0 KiB\n", shown)
+        tw.synchronize()
+        assert queued() == 0
+
+
 def test_health_needs_no_token_and_reaches_the_plain_port_beside_a_servers_variables(
     team, tmp_path
 ):

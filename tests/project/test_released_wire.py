@@ -1,11 +1,13 @@
 """The release's client works with today's server, and today's client with the release's server."""
 
+import asyncio
 import os
 import subprocess
 import sys
 
 import pytest
 
+import tensorwire as tw
 from support.harness import ROOT, clean_environment, cpus
 
 pytestmark = pytest.mark.slow
@@ -48,3 +50,20 @@ def test_a_program_gets_numpys_answers_with_the_release_at_one_end(
     assert not done.stderr, done.stderr
     assert done.stdout == f"{client_root}/client/tensorwire/__init__.py\n"
     assert server.call("ReadTensor", name="total")["values"] == [135, 145, 155]
+
+
+def test_what_the_releases_server_lacks_is_refused_and_the_rest_can_be_awaited(
+    release, start_server
+):
+    with tw.connect(start_server(PYTHONPATH=python_path(release)).address) as session:
+        tw.publish("x", x := tw.ones(2))
+        for feature, call in {
+            "publish(replacing=)": lambda: tw.publish("x", x + 1, replacing=x),
+            "publish(on_failed_write=)": lambda: tw.publish("y", x, on_failed_write="keep"),
+            "memory": session.memory,
+            "benchmark": lambda: tw.benchmark(tw.exp, x),
+        }.items():
+            with pytest.raises(tw.errors.PreconditionError) as caught:
+                call()
+            assert str(caught.value) == f"the server is too old for {feature}; upgrade it"
+        assert asyncio.run(tw.lookup_async("x")).tolist() == [1, 1]

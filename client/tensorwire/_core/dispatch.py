@@ -285,7 +285,8 @@ def _plan(
     }
     try:
         for device in _devices_in(values):
-            device.session._require_usable()
+            device.session._require_usable()  # first, since a loss can cause a mismatch
+        for device in _devices_in(values):
             if device.session is not session:
                 raise errors.DeviceMismatchError(
                     "{first} of the session with {first_address} and {second} of the session with "

@@ -29,6 +29,7 @@ def _keys(given: object) -> list[str]:
 
 def _require_own(op: str, session: Session, device: Device) -> None:
     if device.session is not session:
+        device.session._require_usable()  # a loss can cause a mismatch
         raise errors.DeviceMismatchError(
             "{op}: {device} is another session's", op=op, device=device
         )

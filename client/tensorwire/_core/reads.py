@@ -6,7 +6,6 @@ reply, and takes snapshots of large ones, so no later write can show in the valu
 
 from __future__ import annotations
 
-from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -14,7 +13,8 @@ from numpy.typing import NDArray
 from tensorwire._core.array import Array
 from tensorwire._core.handle import Handle, values_of
 from tensorwire._session.connect import default_session
-from tensorwire._session.pending import Pending, SafeFuture
+from tensorwire._session.defaults import CHOSEN, OPEN
+from tensorwire._session.pending import Pending, SafeFuture, in_event_loop
 from tensorwire._session.recording import forbid_waiting
 from tensorwire._session.session import Session
 from tensorwire_api import errors, limits
@@ -22,6 +22,11 @@ from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import session_pb2 as pb
 
 Values: TypeAlias = tuple[NDArray[Any], ...]
+
+_ABANDONED = limits.Limit("unanswered reads whose awaits were cancelled", 4096)
+# Backlogs that may be queued before `read_async` blocks an event loop. Ops block at one, and a
+# coroutine that awaits its reads adds few, so only a loop that never awaits them gets this far.
+_LOOP_ALLOWANCE = 2
 
 
 class _Group(NamedTuple):
@@ -44,29 +49,34 @@ def read(*arrays: Array) -> Values:
     return _collect(_ask("read", arrays))
 
 
-def read_async(*arrays: Array) -> Future[Values]:
+def read_async(*arrays: Array) -> SafeFuture[Values]:
     """Like `read`, but returns a future at once, so that the program can go on queuing ops.
 
     The values are those at this place in the program, whatever is written later. An array's error
     becomes the future's. The future cannot be cancelled. A session's futures finish in order, in
     one thread, which also runs their callbacks: a callback must not wait for a later future.
+
+    The future can be awaited, which leaves the event loop free. Cancelling that ends only the wait.
     """
-    groups, future = _ask("read_async", arrays), SafeFuture[Values]()
-    if not groups:
-        future.set_result(())
-        return future
-    session = groups[0].session
+    if arrays and isinstance(arrays[0], Array):
+        abandoned = arrays[0].device.session._abandoned_reads
+        _ABANDONED.check(len(abandoned), "await session.drain() before each read", retry_after=1)
+    if not (groups := _ask("read_async", arrays)):
+        (empty := SafeFuture[Values]()).set_result(())
+        return empty
+    session, future = groups[0].session, SafeFuture[Values](abandoned)
     session._reader.submit(lambda: future.settle(_collect, groups))
-    session._link.nudge(session._timeout)  # or a loop that never waits could queue without end
+    # Or a program that never waits could queue without end.
+    session._link.nudge(session._timeout, _LOOP_ALLOWANCE if in_event_loop() else 1)
     return future
 
 
 def synchronize(*arrays: Array) -> None:
     """Wait for the queued ops, and raise the first error that has not been reported.
 
-    Given arrays, raise only an error that one of them holds.
+    Given arrays, raise only an error that one of them holds, or that of a failed write to one.
     """
-    ids: dict[Session, list[int]] = {} if arrays else {default_session(): []}
+    ids: dict[Session, list[int]] = {} if arrays else {untold_loss() or default_session(): []}
     for x in arrays:
         if not isinstance(x, Array):
             raise errors.SignatureError(
@@ -75,6 +85,14 @@ def synchronize(*arrays: Array) -> None:
         ids.setdefault(x.device.session, []).append(x._id)
     for session, own in ids.items():
         session._synchronize(own)
+
+
+def untold_loss() -> Session | None:
+    """The default session, if it has been lost with work queued, and nobody has heard of that."""
+    for session in () if CHOSEN.get() else OPEN[-1:]:
+        if session._link.lost_work and not session._failure_reported:
+            return session
+    return None
 
 
 def _ask(op: str, arrays: tuple[Array, ...]) -> list[_Group]:

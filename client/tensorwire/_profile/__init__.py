@@ -1,1 +1,1 @@
-"""Profiles: which of the user's lines cause the work, the waits and the transfers."""
+"""Where time and memory go: profiles by the user's line, timings, and a session's arrays."""

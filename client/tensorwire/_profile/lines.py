@@ -5,6 +5,8 @@ from __future__ import annotations
 import linecache
 from dataclasses import dataclass
 
+from tensorwire._session.sites import Place
+
 _MANY_WAITS, _MANY_UPLOADS, _MANY_OPS = 20, 100, 1000
 _SMALL_OP_SECONDS = 30e-6
 _MUCH_DATA = 2**24  # bytes
@@ -29,6 +31,8 @@ class Line:
     implicit_downloads: int = 0
     peak_bytes: int = 0
     """The most memory that the profile's ops held while this line's ran, with working memory."""
+    cell: str = ""
+    """Such as `In[3]`, if the line is in a notebook."""
 
     @property
     def seconds(self) -> float:
@@ -37,8 +41,8 @@ class Line:
 
     @property
     def place(self) -> str:
-        """`file:line`."""
-        return f"{self.file}:{self.number}" if self.file else "(elsewhere)"
+        """`file:line`, or a notebook's cell and line."""
+        return str(Place(self.file, self.number, self.cell))
 
     @property
     def source(self) -> str:

@@ -45,7 +45,7 @@ class Profile:
     def __init__(self, session: Session | None, program: str) -> None:
         """`program` is one of the user's files, which may be in an installed package."""
         self._session, self._own_package = session, _package_of(program)
-        self._lines: dict[tuple[str, int], Line] = {}
+        self._lines: dict[sites.Place, Line] = {}
         self._spans: list[showing.Span] = []
         self._open: list[Session] = []
         self._skipping = contextlib.ExitStack()
@@ -129,8 +129,8 @@ class Profile:
     def _add(self, session: Session, ledger: Any, report: pb.ProfileReport) -> None:
         @functools.cache
         def line_of(site: int) -> Line:
-            place = sites.resolve(site) if site else ("", 0)
-            return self._lines.setdefault(place, Line(*place))
+            place = sites.place(site)
+            return self._lines.setdefault(place, Line(place.file, place.line, cell=place.cell))
 
         for each in report.sites:
             line = line_of(each.site)

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from tensorwire._profile.profile import Profile
 from tensorwire._session.connect import ON_CONNECT
-from tensorwire._session.session import OPEN, Session
+from tensorwire._session.defaults import OPEN
+from tensorwire._session.session import Session
 
 
 def main() -> None:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tensorwire._profile.lines import Line
-from tensorwire_api.errors import printable
+from tensorwire._profile.wording import code, relative, size
 
-_MOST_ROWS, _SOURCE_WIDTH = 20, 100
+_MOST_ROWS = 20
 _HEADINGS = "line", "ops", "server", "waits", "waiting", "up", "down", "implicit", "peak"
 _NOTHING = "The profile saw no op, wait or transfer."
 
@@ -29,29 +29,18 @@ def _time(seconds: float) -> str:
     return f"{seconds:,.2f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms"
 
 
-def _size(count: int) -> str:
-    power = min(max(count.bit_length() - 1, 0) // 10, 4)
-    return f"{count / 1024**power:.1f} {' KMGT'[power]}iB" if power else f"{count} B"
-
-
 def _cells(line: Line) -> list[str]:
-    here = os.path.join(os.getcwd(), "")
     values: list[tuple[Any, Any]] = [
         (line.ops, "{:,}".format),
         (line.server_seconds, _time),
         (line.waits, "{:,}".format),
         (line.wait_seconds, _time),
-        (line.bytes_uploaded, _size),
-        (line.bytes_downloaded, _size),
+        (line.bytes_uploaded, size),
+        (line.bytes_downloaded, size),
         (line.implicit_downloads, "{:,}".format),
-        (line.peak_bytes, _size),
+        (line.peak_bytes, size),
     ]
-    return [printable(line.place.removeprefix(here)), *(show(x) if x else "" for x, show in values)]
-
-
-def _source(line: Line) -> str:
-    text = printable(line.source)
-    return text if len(text) <= _SOURCE_WIDTH else text[: _SOURCE_WIDTH - 3] + "..."
+    return [relative(line.place), *(show(x) if x else "" for x, show in values)]
 
 
 def _rest(lines: Sequence[Line]) -> list[str]:
@@ -70,7 +59,7 @@ def as_text(lines: Sequence[Line]) -> str:
     )
     found = [heading]
     for row, line in zip(shown, lines, strict=False):
-        notes = _source(line), line.remedy and f"-> {line.remedy}"
+        notes = code(line.source), line.remedy and f"-> {line.remedy}"
         found += [row.rstrip(), *(f"    {each}" for each in notes if each)]
     return "\n".join(found + _rest(lines))
 
@@ -82,7 +71,7 @@ def as_html(lines: Sequence[Line]) -> str:
     rows = ["".join(f"<th>{each}</th>" for each in (*_HEADINGS, "code", "remedy"))]
     for line in lines[:_MOST_ROWS]:
         cells = "".join(f"<td>{html.escape(each)}</td>" for each in _cells(line))
-        words = f"<code>{html.escape(_source(line))}</code>", html.escape(line.remedy)
+        words = f"<code>{html.escape(code(line.source))}</code>", html.escape(line.remedy)
         rows.append(cells + "".join(f'<td style="text-align:left">{each}</td>' for each in words))
     table = "".join(f"<tr>{each}</tr>" for each in rows)
     return f"<table>{table}</table>" + "".join(f"<p>{each}</p>" for each in _rest(lines))

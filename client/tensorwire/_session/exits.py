@@ -12,8 +12,10 @@ import os
 import sys
 import threading
 
+from tensorwire._session.defaults import CHOSEN, OPEN
+from tensorwire._session.pending import serves_loop
 from tensorwire._session.queue import NAMED_WRITE
-from tensorwire._session.session import OPEN, Session
+from tensorwire._session.session import Session
 from tensorwire_api import errors
 
 _inherited: list[Session] = []
@@ -31,11 +33,15 @@ def _may_end_unannounced() -> bool:
 
 
 def after_named_write(session: Session) -> None:
-    """Have the write arrive: before the exit, or now if no code of ours may run at the exit."""
+    """Have the write arrive: before the exit, or now if no code of ours may run at the exit.
+
+    A wait would stop an event loop, so a program that awaits the session has to await that too.
+    """
     session._queue.records.append(NAMED_WRITE)
     if _may_end_unannounced() and session._private is None and session._link.may_wait():
-        session._ask()
-        session._unheard.tell_of_failed_writes()
+        if not serves_loop():
+            session._ask()
+            session._unheard.tell_of_failed_writes()
 
 
 def watch_worker() -> None:
@@ -88,6 +94,7 @@ def _disown_all() -> None:
             session._private.let_go()
     _inherited.extend(OPEN)  # so that they are never finalized
     OPEN.clear()
+    CHOSEN.set(())
 
 
 if hasattr(os, "register_at_fork"):

@@ -43,10 +43,7 @@ def using(recorder: Any) -> Iterator[None]:
 def refusal(reason: str | errors.Error) -> errors.Error:
     """A `TraceError` that names the user's line."""
     error = errors.TraceError(reason) if isinstance(reason, str) else reason
-    if not (site := sites.here(1)):
-        return error
-    file, line = sites.resolve(site)
-    return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
+    return sites.located(error, sites.here(1))
 
 
 def forbid_waiting() -> None:

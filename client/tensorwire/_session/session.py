@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -14,10 +15,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import grpc
 from google.protobuf.message import Message
 
-from tensorwire._session import recording
+from tensorwire._session import defaults, recording, sites
+from tensorwire._session.defaults import OPEN
 from tensorwire._session.device import Device, DeviceInfo
 from tensorwire._session.ledger import Ledger
-from tensorwire._session.pending import Pending, Worker, in_thread
+from tensorwire._session.pending import Pending, Worker, in_thread, serves_loop
+from tensorwire._session.threads import Threads
 from tensorwire._session.transport.backoff import pauses
 from tensorwire._session.transport.channel import Channel
 from tensorwire._session.transport.link import Link
@@ -35,10 +38,12 @@ from tensorwire_api.wire import protocol
 from tensorwire_api.wire.channels import with_port_hint, with_tls_hint
 
 if TYPE_CHECKING:
+    from tensorwire._awaitable.sessions import Awaitables
     from tensorwire._core.files import Files
+    from tensorwire._profile.memory import Holdings
     from tensorwire._session.stored import Stored
 
-    class _Extensions(Files, Stored): ...
+    class _Extensions(Awaitables, Files, Holdings, Stored): ...
 else:
     _Extensions = object  # see `extension.py`
 
@@ -49,9 +54,8 @@ _GOODBYE_SECONDS = 2.0
 _TRIES, _LONGEST_PAUSE = 12, 1.0  # about six seconds of pauses in all
 _MOST_BREAKS = 1000
 _PLAN_WORDS = 50_000  # of the keys, templates and results of all cached plans
-
-OPEN: list[Session] = []
-"""The sessions that are open. The last is the default."""
+_THREADS = 16  # awaitable calls that run at once; the rest wait in line
+_BINDING = frozenset(("lookup", "load", "call_published"))  # requests that make arrays
 
 
 @dataclass(frozen=True)
@@ -81,11 +85,15 @@ class Session(_Extensions):
         self._next_id = itertools.count(1).__next__
         self._round_trips = self._uploaded = self._downloaded = self._implicit_downloads = 0
         self._closed = self._failure_reported = self._forked = False
+        self._is_implicit = False
+        """Whether an op opened it, from `TENSORWIRE_ADDRESS`. Such a one is replaced once lost."""
         self._channel = channel
         self._ledger: Ledger | None = None
         """Set during a profile."""
         self._next_cancel = itertools.count(1).__next__
         self._reader = Worker()  # finishes the futures of `read_async`
+        self._abandoned_reads: set[Future[Any]] = set()
+        self._threads = Threads(_THREADS)
         may_return = private.is_running if private else lambda: True
         # With no plans, every op takes the slow path, which is where a dead session is noticed.
         self._link = Link(self._channel, self._plans.clear, may_return)
@@ -97,7 +105,8 @@ class Session(_Extensions):
             raise
         self._id, self._has_functions = opened.session, opened.functions
         self._has_cancel, self._has_publishing = opened.cancel, opened.publishing
-        self._has_profiling = opened.profiling
+        self._has_profiling, self._has_reports = opened.profiling, opened.reports
+        self._has_shared_updates = opened.shared_updates
         try:
             protocol.require_spoken(opened.protocol_version)
         except errors.Error:
@@ -110,6 +119,21 @@ class Session(_Extensions):
     def address(self) -> str:
         """Where the server listens, in the form that `connect` takes."""
         return str(self._channel.address)
+
+    @property
+    def alive(self) -> bool:
+        """False once the session is closed or lost. This does not wait.
+
+        A session whose connection has broken is alive for as long as that may still come back.
+        """
+        return not (self._closed or self._forked) and self._link.failure is None
+
+    def as_default(self) -> contextlib.AbstractContextManager[Session]:
+        """A context in which this is the default session, for this thread or asyncio task alone.
+
+        Tasks that are started inside it inherit that. Leaving it closes nothing.
+        """
+        return defaults.choosing(self)
 
     def stats(self) -> Stats:
         """Counts of ops, waits and bytes. This does not wait."""
@@ -176,8 +200,7 @@ class Session(_Extensions):
 
     def __enter__(self) -> Self:
         self._require_usable()
-        OPEN.append(self)
-        OPEN.remove(self)  # its earlier place
+        defaults.put_on_top(self)
         return self
 
     def __exit__(
@@ -190,7 +213,8 @@ class Session(_Extensions):
             self.close()
 
     def __repr__(self) -> str:
-        return f"<tensorwire.Session {self.address}{', closed' if self._closed else ''}>"
+        state = "closed" if self._closed else "the parent process's" if self._forked else "lost"
+        return f"<tensorwire.Session {self.address}{'' if self.alive else f', {state}'}>"
 
     def _await_opening(self, timeout: float) -> pb.Opened:
         if not self._link.opened.wait(timeout):
@@ -214,8 +238,9 @@ class Session(_Extensions):
             raise errors.not_found("device", name, self._devices)
         return found
 
-    def _require_recent(self, feature: str) -> None:
-        if not self._has_cancel:
+    def _require_recent(self, feature: str, has_it: bool | None = None) -> None:
+        """`has_it` is what the server said of the feature; by default, what it said of `cancel`."""
+        if not (self._has_cancel if has_it is None else has_it):
             raise errors.PreconditionError(f"the server is too old for {feature}; upgrade it")
 
     def _require_usable(self) -> None:
@@ -228,8 +253,9 @@ class Session(_Extensions):
             raise _closed_error()
         if self._link.failure is not None:
             self._failure_reported = True
-            if isinstance(self._link.failure, errors.AbortedError | errors.DeviceLostError):
-                # Those were the server's last words. By now another may have taken its place.
+            last_words = errors.AbortedError | errors.DeviceLostError
+            if isinstance(self._link.failure, last_words) and not serves_loop():
+                # By now another server may have taken its place.
                 if isinstance(answer := self._say_goodbye(), errors.SessionLostError):
                     self._link.failure = answer
             raise errors.reworded(self._link.failure)
@@ -239,6 +265,8 @@ class Session(_Extensions):
         recording.forbid_waiting()
         self._require_usable()
         self._round_trips += 1
+        if self._has_reports and not _BINDING.isdisjoint(request):
+            request["site"] = sites.here(2)
         return self._link.ask(request, after)
 
     def _wait(self, pending: Pending[pb.Reply]) -> pb.Reply:
@@ -260,14 +288,22 @@ class Session(_Extensions):
         if ledger and began:
             ledger.waited(began, reply.profiled_seconds)
         if reply.HasField("error"):
-            self._unheard.forget(reply)
-            raise error_in(reply)  # in no local, or its traceback would keep arrays in a cycle
+            raise self._heard(reply)  # in no local, or its traceback would keep arrays in a cycle
         return reply
+
+    def _heard(self, reply: pb.Reply) -> errors.Error:
+        """The error of a reply, for raising. From now on it counts as reported."""
+        self._unheard.forget(reply)
+        error = error_in(reply)
+        if reply.HasField("memory"):
+            error = self._with_largest(error, reply.memory)
+        vars(error)["_reply"] = reply  # see `Unheard.give_back`
+        return error
 
     def _ask(self, **request: Any) -> pb.Reply:
         return self._wait(self._send(**request))
 
-    def _synchronize(self, ids: list[int], *, closing: bool = False) -> None:
+    def _synchronize(self, ids: list[int], *, closing: bool = False) -> pb.Reply:
         """Wait, and raise an error of these tensors; with none, the first that is unreported.
 
         An error that another thread has had is still unreported to the thread that caused it.
@@ -275,12 +311,11 @@ class Session(_Extensions):
         if self._unheard and not ids:
             self._ask()  # replies come in order, so after this one all of those are here
             if (reply := self._unheard.first()) is not None:
-                self._unheard.forget(reply)
-                raise error_in(reply)
-        self._ask(synchronize={"ids": ids})
+                raise self._heard(reply)
+        answer = self._ask(synchronize={"ids": ids})
         if not (ids or closing) and (reply := self._unheard.first_owed()) is not None:
-            self._unheard.forget(reply)
-            raise error_in(reply)
+            raise self._heard(reply)
+        return answer
 
     def _transfer(self, move: Callable[..., None], id_: int, size: int, *arguments: Any) -> None:
         """Run a bulk transfer, again if the connection breaks and the session survives."""
@@ -361,16 +396,11 @@ class Session(_Extensions):
             return
         alive = self._link.failure is None
         self._closed = True
-        while self in OPEN:
-            OPEN.remove(self)
+        self._unlist()
         self._link.fail(errors.PreconditionError("the session was closed"))
         try:
             if self._private is None:
-                self._unheard.tell_of_failed_writes()
-                if self._link.lost_named_writes and not (
-                    self._failure_reported and self._unheard.is_heard
-                ):
-                    tell(f"writes to named tensors may not have arrived: {self._link.failure}")
+                self._tell_of_losses()
             if alive and self._private is None:
                 deadline = time.monotonic() + _GOODBYE_SECONDS  # then the grace period sees to it
                 while isinstance(self._say_goodbye(), errors.UnavailableError):
@@ -379,6 +409,25 @@ class Session(_Extensions):
                     time.sleep(0.05)
         finally:
             self._disconnect()
+
+    def _retire(self) -> None:
+        """Let go of a lost session without closing it, so that its arrays keep their error."""
+        self._unlist()
+        try:
+            self._tell_of_losses()
+        finally:
+            self._disconnect()
+
+    def _unlist(self) -> None:
+        with contextlib.suppress(ValueError):
+            while True:
+                OPEN.remove(self)
+
+    def _tell_of_losses(self) -> None:
+        self._unheard.tell_of_failed_writes()
+        lost, self._link.lost_named_writes = self._link.lost_named_writes, False
+        if lost and not (self._failure_reported and self._unheard.is_heard):
+            tell(f"writes to named tensors may not have arrived: {self._link.failure}")
 
     def _say_goodbye(self) -> errors.Error | None:
         """In a thread, since gRPC may start one of its own, which Ctrl-C could leave stuck."""

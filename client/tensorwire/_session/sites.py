@@ -16,7 +16,10 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
+from typing import NamedTuple
 
+from tensorwire._session import notebook
+from tensorwire_api import errors
 from tensorwire_api.wire.protocol import THREAD_SHIFT
 
 _OFFSET_BITS = 24
@@ -25,6 +28,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _OURS = -1
 
 _codes: list[CodeType] = []  # which keeps each alive, and so its id its own
+_cells: dict[int, str] = {}  # by a code's number, if it is a notebook's
 BASES: dict[int, int] = {}
 """By the id of a code object. If positive, a site is this, the frame's `f_lasti` and the tag."""
 _LIBRARY_TESTS: list[Callable[[str], bool]] = []
@@ -38,6 +42,9 @@ class Life:
 
 
 class _Thread(threading.local):
+    caller = 0
+    """The site of calls that come from no code of the program's."""
+
     def __init__(self) -> None:
         # The server finds loops by their sites, so a new thread reuses an ended one's tag.
         try:
@@ -52,6 +59,16 @@ class _Thread(threading.local):
 LIVES: dict[int, weakref.ref[Life]] = {}
 """By tag, the thread that has it or had it last."""
 THREAD = _Thread()
+
+
+def lend() -> Callable[[], None]:
+    """A function after which a thread of the SDK's own stands for this one, at its present site."""
+    facts = THREAD.tag, THREAD.life, here(1)
+
+    def borrow() -> None:
+        THREAD.tag, THREAD.life, THREAD.caller = facts
+
+    return borrow
 
 
 def tag_of(site: int) -> int:
@@ -70,7 +87,7 @@ def here(depth: int = 3) -> int:
         if base != _OURS:
             return base and base + frame.f_lasti + THREAD.tag
         frame = frame.f_back
-    return 0
+    return THREAD.caller
 
 
 @contextlib.contextmanager
@@ -102,6 +119,8 @@ def _register(code: CodeType) -> int:
             return 0
         _codes.append(code)
         base = BASES[id(code)] = _base(code, len(_codes))
+        if cell := notebook.cell_of(code.co_filename):
+            _cells[len(_codes)] = cell
         return base
 
 
@@ -111,3 +130,37 @@ def resolve(site: int) -> tuple[str, int]:
     code = _codes[number - 1]
     lines = (line for start, end, line in code.co_lines() if start <= offset < end)
     return code.co_filename, next(lines, None) or code.co_firstlineno
+
+
+class Place(NamedTuple):
+    """A line of the program. With no file, it stands for work that came from none."""
+
+    file: str = ""
+    line: int = 0
+    cell: str = ""
+    """Such as `In[3]`, if the line is in a notebook."""
+
+    def __str__(self) -> str:
+        if not self.file:
+            return "(elsewhere)"
+        if self.cell and not notebook.is_magic(self.file):
+            return f"Cell {self.cell}, line {self.line}"
+        return f"Cell {self.cell}, " * bool(self.cell) + f"{self.file}:{self.line}"
+
+
+def place(site: int) -> Place:
+    """Where a site is, which may be 0."""
+    if not site:
+        return Place()
+    return Place(*resolve(site), _cells.get((site - tag_of(site)) >> _OFFSET_BITS, ""))
+
+
+def located(error: errors.Error, site: int) -> errors.Error:
+    """The error, with the line of the site after its message."""
+    if not site:
+        return error
+    file, line, cell = found = place(site)
+    if not cell:
+        return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
+    where = {"place": found, "cell": cell, "file": file, "line": line}
+    return errors.reworded(error, "{message} (at {place})", **where)

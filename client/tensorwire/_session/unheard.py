@@ -26,11 +26,7 @@ _MOST = 1024  # as many as the server keeps
 
 def error_in(reply: pb.Reply | pb.FailedWrite) -> errors.Error:
     """The error that a reply carries, with the line that caused it."""
-    error = status.from_status(reply.error)
-    if not reply.site:
-        return error
-    file, line = sites.resolve(reply.site)
-    return errors.reworded(error, "{message} (at {file}:{line})", file=file, line=line)
+    return sites.located(status.from_status(reply.error), reply.site)
 
 
 def tell(loss: str) -> None:
@@ -65,6 +61,12 @@ class Unheard:
         with self._lock:
             self._awaited.append(pending)
             self._sift()
+
+    def give_back(self, reply: pb.Reply) -> None:
+        """Take over a reply whose error was raised for a coroutine that had been cancelled."""
+        answered: Pending[pb.Reply] = Pending()
+        answered.give(reply)
+        self.add(answered)
 
     def note(self, reply: pb.Reply, asker: int | None) -> None:
         """Look at a reply as it arrives, before the thread with the tag `asker` gets it."""

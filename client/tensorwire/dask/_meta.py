@@ -16,7 +16,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 import tensorwire as tw
-from tensorwire._session.session import OPEN
+from tensorwire._session.defaults import OPEN
 from tensorwire.dask._nested import found, replaced
 
 _AFTER_A_PROTOTYPE = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)

@@ -18,10 +18,11 @@ from typing import Any, cast
 import grpc
 
 from tensorwire._session import sites
-from tensorwire._session.pending import THREAD, Pending, in_thread
+from tensorwire._session.pending import THREAD, LoopWaiter, Pending, in_thread
 from tensorwire._session.queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
 from tensorwire._session.transport.backoff import pauses
 from tensorwire._session.transport.channel import Channel
+from tensorwire._session.transport.lag import REPORT_SECONDS, LagReports
 from tensorwire._session.unheard import Unheard
 from tensorwire_api import errors
 from tensorwire_api.limits import MIB
@@ -30,6 +31,10 @@ from tensorwire_api.wire import protocol
 
 _WINDOW = 8  # batches that may await their replies
 _BACKLOG_WORDS, _BACKLOG_BYTES = 32_768, 4 * MIB  # beyond these, the caller waits
+_BACKLOG_REQUESTS = 2048  # these hold up only `drain`, since a thread waits for its own anyway
+# Parts of a full backlog. `drain` waits from the first, so that the ops after it have the rest, and
+# is woken at the second, so that many coroutines are not all woken for room that only one can use.
+_DRAIN_FROM, _DRAIN_TO = 0.5, 0.25
 _LINGER_SECONDS = 0.001
 _LOOK_SECONDS = 0.05  # between an idle sender's looks for frees, which ring no bell
 _LONGEST_PAUSE, _FIRST_TRY_SECONDS = 0.25, 0.4
@@ -49,15 +54,18 @@ class Link:
         self.failure: errors.Error | None = None
         """Why the link is dead for good, once it is."""
         self.lost_work = False
-        self.connections = 0
-        """How often the server has opened or resumed the session."""
         """Whether ops were still outstanding then."""
         self.lost_named_writes = False
         """Whether any of those wrote to a named tensor."""
+        self.connections = 0
+        """How often the server has opened or resumed the session."""
         self.unheard = Unheard()
         self._channel, self._on_failure, self._may_return = channel, on_failure, may_return
         self._lock = threading.RLock()
         self._watchers: list[Pending[None]] = []
+        self._draining: dict[LoopWaiter, None] = {}
+        self._unsent_requests = 0
+        self._lag = LagReports(channel)
         self._unanswered: deque[Cut] = deque()
         self._acknowledged = 0
         self._opened: pb.Opened | None = None
@@ -71,6 +79,7 @@ class Link:
             if self.failure is not None:
                 raise errors.reworded(self.failure)
             self.queue.records.append(request)
+            self._unsent_requests += 1
         self.queue.wake(urgent=True)
         return request.reply
 
@@ -86,18 +95,37 @@ class Link:
                 "it inside the session's own work; read the value before the object is dropped"
             )
 
-    def nudge(self, timeout: float | None) -> None:
-        """Tell the sender that ops are due, and wait while it is too far behind."""
+    def nudge(self, timeout: float | None, allowance: float = 1) -> None:
+        """Tell the sender that ops are due, and wait while over `allowance` backlogs are queued."""
         if not self.queue.due:
             self.queue.wake(urgent=False)
             return
         self.queue.wake(urgent=True)
         time.sleep(0)  # or the sender waits 5 ms for the GIL
-        if self._backed_up() and self.may_wait() and not self._wait_while(self._backed_up, timeout):
-            raise errors.WaitTimeoutError(
-                "the server has taken no more ops for {timeout} s; this one stays queued",
-                timeout=timeout,
-            )
+        if self._backed_up(allowance) and self.may_wait():
+            if not self._wait_while(lambda: self._backed_up(allowance), timeout):
+                raise errors.WaitTimeoutError(
+                    "the server has taken no more ops for {timeout} s; this one stays queued",
+                    timeout=timeout,
+                )
+
+    async def drain(self, timeout: float | None) -> None:
+        """Wait, with the event loop free, until half a backlog fits or the link has failed."""
+        while self._crowded(_DRAIN_FROM):
+            waiter, acknowledged = LoopWaiter(), self._acknowledged
+            with self._lock:
+                if not self._crowded(_DRAIN_FROM):
+                    return
+                self._draining[waiter] = None
+            self.queue.wake(urgent=True)
+            try:
+                if not await waiter.wait(timeout) and self._acknowledged == acknowledged:
+                    raise errors.WaitTimeoutError(
+                        "the server has taken no more ops for {timeout} s", timeout=timeout
+                    )
+            finally:
+                with self._lock:
+                    self._draining.pop(waiter, None)
 
     def finish_named_writes(self, timeout: float | None) -> None:
         """Wait until the writes to named tensors so far are applied, and send nothing later."""
@@ -142,11 +170,21 @@ class Link:
     def _notify(self) -> None:
         while self._watchers:
             self._watchers.pop().give()
+        if self._draining and not self._crowded(_DRAIN_TO):
+            woken, self._draining = self._draining, {}
+            for waiter in woken:
+                waiter.give()
 
-    def _backed_up(self) -> bool:
+    def _backed_up(self, part: float) -> bool:
+        """Whether more than that part of a full backlog waits to be sent."""
         held = self.queue.bytes_in - self.queue.bytes_out
-        backlog = len(self.queue.records) > _BACKLOG_WORDS or held > _BACKLOG_BYTES
+        backlog = len(self.queue.records) > part * _BACKLOG_WORDS or held > part * _BACKLOG_BYTES
         return backlog and self.failure is None
+
+    def _crowded(self, part: float) -> bool:
+        """The same, counting requests too."""
+        many = self._unsent_requests > part * _BACKLOG_REQUESTS and self.failure is None
+        return many or self._backed_up(part)
 
     def _owes_named_writes(self) -> bool:
         unsent = any(record is NAMED_WRITE for record in self.queue.records.copy())
@@ -225,6 +263,7 @@ class Link:
                 self.connections += 1
                 if self._opened is None:
                     self._opened = response.opened
+                    self._lag.session = response.opened.session * response.opened.reports
                     self.opened.give(response.opened)
                 return
             if not response.HasField("reply"):
@@ -254,6 +293,9 @@ class Link:
                 full = len(self._unanswered) >= _WINDOW
                 ripe = pending.urgent or (send_by is not None and time.monotonic() >= send_by)
                 cut = self._cut() if pending.records and ripe and not full else None
+                is_ahead = bool(self._unanswered)
+            if is_ahead:
+                self._lag.consider(pending.ops)
             if cut is not None:
                 send_by = None
                 yield cut.message
@@ -264,7 +306,8 @@ class Link:
                         bell.get(timeout=_LOOK_SECONDS)
                 pending.due = pending.due or pending.ops + SEND_AT
             elif full:
-                bell.get()
+                with contextlib.suppress(queue.Empty):
+                    bell.get(timeout=REPORT_SECONDS)
             else:
                 send_by = send_by or time.monotonic() + _LINGER_SECONDS
                 with contextlib.suppress(queue.Empty):
@@ -279,6 +322,11 @@ class Link:
             raise
         if self.queue.records:
             self.queue.urgent = True
+        if not self._unanswered:
+            self._lag.start_over()
+        if cut.request is not None:
+            # With nothing left, the count starts again, in case Ctrl-C has made it miss one.
+            self._unsent_requests = self._unsent_requests - 1 if self.queue.records else 0
         self._unanswered.append(cut)
         self._notify()
         return cut
