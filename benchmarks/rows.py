@@ -25,7 +25,7 @@ from contenders import (
     UNFUSED,
 )
 from programs import bodies, gelu, gravity, heat, softmax
-from trials import BULK_MIB, adds, bounded, compute, first_tokens, tokens, transfer
+from trials import BULK_MIB, adds, bounded, compute, first_tokens, search, tokens, transfer
 
 # isort: split
 import conjugate_gradients  # `programs` has put the examples on the path
@@ -194,6 +194,14 @@ ROWS = [
         "`a[i, j] -= a[i, :j] @ a[:j, j]`",
         "us",
         compute(_eliminate, lambda rng: [rng.random((100, 100)) / 100], 100 * 100),
+    ),
+    Row(
+        "search",
+        "top 10 of 200,000 x 384 float32, awaited",
+        "ms",
+        search(200_000, 384),
+        (TENSORWIRE, NUMPY),
+        (Ratio(NUMPY, time=1.2),),
     ),
     _CHAIN,
     _READ,

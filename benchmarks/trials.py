@@ -4,6 +4,7 @@ Each trial is a generator, which takes a contender's name and client, prepares, 
 does the work once, checks the result, and yields the seconds that one unit of the work took.
 """
 
+import asyncio
 import contextlib
 import functools
 from time import perf_counter
@@ -15,6 +16,9 @@ import tensorwire as tw
 from compilers import JAX, NUMBA
 from contenders import FIXED, GRPCIO, JIT, LATER, NUMPY, Ours
 from programs import gpt2
+
+# isort: split
+import search_service  # `programs` has put the examples on the path
 
 BULK_MIB = 256
 TOKENS = 20
@@ -150,6 +154,43 @@ def bounded(step, shape):
             del results
             wait(None)  # for the frees, which would else run in another contender's time
             yield seconds / count
+
+    return trial
+
+
+def search(rows, width, k=10, count=10):
+    """The example's search, as a web worker awaits it: with its lookup, upload and read."""
+
+    def local(matrix, query):
+        scores = matrix @ query
+        best = np.argpartition(scores, -k)[-k:]
+        best = best[np.argsort(-scores[best])]
+        return best, scores[best]
+
+    def trial(name, client):
+        rng = np.random.default_rng(0)
+        matrix, queries = (rng.standard_normal((n, width), np.float32) for n in (rows, count))
+        expected = [local(matrix, query) for query in queries]
+
+        async def timed():
+            start = perf_counter()
+            found = [
+                await search_service.top_k(query, k) if client else local(matrix, query)
+                for query in queries
+            ]
+            seconds = perf_counter() - start
+            for (best, scores), (their_best, their_scores) in zip(found, expected, strict=True):
+                np.testing.assert_array_equal(best, their_best)
+                np.testing.assert_allclose(scores, their_scores, rtol=1e-5)
+            return seconds / count
+
+        with contextlib.ExitStack() as stack:
+            if client:
+                tw.publish(search_service.NAME, client.upload(matrix))
+                stack.callback(tw.unpublish, search_service.NAME)
+            while True:
+                _namespace(client)
+                yield asyncio.run(timed())
 
     return trial
 
