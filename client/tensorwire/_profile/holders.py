@@ -21,20 +21,19 @@ from tensorwire._session.session import Session
 _DEPTH, _OBJECTS = 6, 100_000  # for each kind of holder
 _ENDS = type, ModuleType, FunctionType, Session, Device  # these lead to all else that there is
 _SHELLS = "IPython", "ipykernel"
+LAST, HANDLED = "the last exception", "the exception being handled"
 
 
 class Holder(NamedTuple):
     """What refers to an array, perhaps through containers and attributes."""
 
     name: str
-    """A variable; or `Out[3]`; or for the exception that the interpreter keeps, nothing."""
+    """A variable, an output such as `Out[3]`, `LAST` or `HANDLED`."""
     is_traceback: bool = False
     """Whether the array is a local variable of a function that an exception has passed through."""
 
     def __str__(self) -> str:
-        if not self.is_traceback:
-            return self.name
-        return f"the traceback of {self.name or 'the last exception'}"
+        return f"the traceback of {self.name}" if self.is_traceback else self.name
 
     @property
     def is_output(self) -> bool:
@@ -51,7 +50,8 @@ def find(session: Session) -> dict[int, Holder]:
     kinds: list[Iterable[tuple[str, Any]]] = [
         [(name, value) for name, value in items if name not in hidden and type(name) is str],
         [(f"Out[{number}]", value) for number, value in outputs],
-        [("", getattr(sys, "last_value", None)), ("", getattr(sys, "last_traceback", None))],
+        [(LAST, getattr(sys, name, None)) for name in ("last_value", "last_traceback")],
+        [(HANDLED, sys.exception())],
     ]
     found: dict[int, Holder] = {}
     seen = {id(namespace), id(shell)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import linecache
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -19,6 +20,10 @@ from tensorwire_api.v1 import session_pb2 as pb
 
 _MOST_ROWS = 20
 _HEADINGS = "size", "dtype", "shape", "device", "name", "held by", "made at", "code"
+_REMEDIES = {
+    holders.LAST: "raise another exception, as `1 / 0` does, and then call gc.collect()",
+    holders.HANDLED: "try again after the `except` block, and not inside it",
+}
 
 
 @dataclass(frozen=True)
@@ -120,15 +125,14 @@ class LiveArrays(Sequence[LiveArray]):
             total += f", of which these are the {len(shown)} largest"
         known = [(x, y.nbytes) for x, y in zip(self._holders, self._arrays, strict=True) if x]
         notes = [f"{total}."]
-        if held := sum(n for x, n in known if x.is_traceback and not x.name):
+        tracebacks = Counter[str]()
+        for holder, held in known:
+            tracebacks[holder.name] += held * holder.is_traceback
+        for name, held in (+tracebacks).items():
+            remedy = _REMEDIES.get(name, f"delete {printable(name)}, and call gc.collect()")
             notes.append(
-                f"A kept traceback holds {size(held)}: Python keeps the last exception, with the "
-                "local variables of each function that it came through. To free them, raise "
-                "another, as `1 / 0` does, and then call gc.collect()."
-            )
-        if held := sum(n for x, n in known if x.is_traceback and x.name):
-            notes.append(
-                f"A kept traceback holds {size(held)}: delete the variable that has its exception."
+                f"A kept traceback holds {size(held)}, in the local variables of functions that "
+                f"have failed. To free that, {remedy}."
             )
         if outputs := [(x.name, n) for x, n in known if x.is_output]:
             # Not `%reset out`, after which IPython still holds the last three.

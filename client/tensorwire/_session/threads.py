@@ -15,17 +15,20 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from tensorwire._session import sites
-from tensorwire._session.pending import SafeFuture
+from tensorwire._session.pending import Pending, SafeFuture
 
 T = TypeVar("T")
 
+_IDLE_SECONDS = 1.0
+
 
 class Threads:
-    """Runs calls in order of arrival, in a few threads that exist only while there are calls."""
+    """Runs calls in order of arrival, in a few threads that end after a second with none."""
 
     def __init__(self, most: int) -> None:
         self._most, self._running = most, 0
         self._line: OrderedDict[SafeFuture[Any], Callable[[], Any]] = OrderedDict()
+        self._idle: list[Pending[None]] = []
         self._lock = threading.RLock()  # a finalizer may run in a thread that holds it
 
     async def run(self, call: Callable[[], T], tidy: Callable[[Future[T]], None]) -> T:
@@ -41,7 +44,9 @@ class Threads:
             return call()
 
         with self._lock:
-            if self._running < self._most:
+            if self._idle:
+                self._idle.pop().give()
+            elif self._running < self._most:
                 _thread.start_new_thread(self._work, ())  # `Thread.start` would wait for it
                 self._running += 1
             self._line[future] = job
@@ -57,11 +62,20 @@ class Threads:
             del future  # or an error's traceback would keep it, and so itself, in a cycle
 
     def _work(self) -> None:
+        while taken := self._take():
+            taken[0].settle(taken[1])
+            del taken  # which has the call's arrays
+
+    def _take(self) -> tuple[SafeFuture[Any], Callable[[], Any]] | None:
+        """The next job; or None, when none has come for a while and this thread is to end."""
         while True:
             with self._lock:
-                if not self._line:
+                if self._line:
+                    return self._line.popitem(last=False)
+                self._idle.append(bell := Pending[None]())
+            bell.wait(_IDLE_SECONDS)
+            with self._lock:
+                if not bell.done:
+                    self._idle.remove(bell)
                     self._running -= 1
-                    return
-                future, job = self._line.popitem(last=False)
-            future.settle(job)
-            del future, job
+                    return None

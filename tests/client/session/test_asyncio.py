@@ -281,6 +281,7 @@ def test_connecting_to_a_silent_server_leaves_the_loop_free(implicit, monkeypatc
         assert {type(each) for each in run(main())} == {errors.UnavailableError}
 
 
+@pytest.mark.slow
 def test_in_a_forked_worker_a_named_write_waits_unless_a_loop_awaits_the_session(server):
     code = """
 import asyncio, os, tensorwire as tw

@@ -176,6 +176,7 @@ def test_outside_a_notebook_an_error_names_its_file_and_line(session):
     assert "cell" not in caught.value.metadata
 
 
+@pytest.mark.slow
 def test_a_forked_child_drops_its_parents_choice(server):
     code = """
 import asyncio, os, tensorwire as tw

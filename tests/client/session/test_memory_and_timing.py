@@ -1,6 +1,7 @@
 """`session.memory()` and `tw.benchmark`. Notebooks have tests of their own."""
 
 import inspect
+import pickle
 import re
 
 import numpy as np
@@ -84,6 +85,7 @@ def test_a_long_list_is_cut_and_its_text_is_escaped(session):
     assert listed._repr_html_().count("<tr>") == 21
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_lists_the_largest_arrays_and_their_variables(server):
     code = """
 import tensorwire as tw
@@ -102,6 +104,20 @@ except MemoryError as error:
     assert first.split() == ["7.8", "KiB", "float64", "(1000,)", "cpu:0", "model", "<string>:5"]
     assert second.split() == ["800", "B", "float64", "(100,)", "cpu:0", "x", "<string>:6"]
     assert total == "This session holds 8.6 KiB in 2 arrays."
+
+
+def test_a_second_try_inside_except_is_told_that_the_first_still_holds_its_arrays(session):
+    def train():
+        activations = tw.ones(1000)
+        return tw.ones(2**50).sum().item() + activations
+
+    try:
+        train()
+    except MemoryError:
+        with pytest.raises(errors.AllocationError) as caught:
+            train()
+    assert re.search(r"traceback holds 7.8 KiB.* after the `except` block", str(caught.value))
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
 def test_benchmark_keeps_each_result_until_its_work_has_been_waited_for(gated, capsys):

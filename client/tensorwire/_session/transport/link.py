@@ -263,7 +263,7 @@ class Link:
                 self.connections += 1
                 if self._opened is None:
                     self._opened = response.opened
-                    self._lag.session = response.opened.session * response.opened.reports
+                    self._lag.session = response.opened.session if response.opened.reports else ""
                     self.opened.give(response.opened)
                 return
             if not response.HasField("reply"):
