@@ -215,11 +215,12 @@ class Handle:
     It holds a reference to the storage, so its owner calls `storage.drop()` exactly once.
     """
 
-    __slots__ = ("offset", "site", "spec", "storage", "version")
-    site: int
-    """Where a session's client made it. Only a session sets this, and not for a failed lookup."""
-    version: int
-    """Only a name's handle has one."""
+    __slots__ = ("offset", "spec", "stamp", "storage")
+    stamp: int
+    """Set by its owner: a name's version, or the site at which a session's client made it.
+
+    They share a slot because a fifth would take 16 bytes more, for millions of handles.
+    """
 
     def __init__(self, storage: Storage, spec: Tensor, offset: int | None = None) -> None:
         """An `offset` of None says that the tensor is the buffer as it was allocated."""

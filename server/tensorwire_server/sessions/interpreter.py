@@ -238,7 +238,7 @@ class Interpreter:
                 if profiler:
                     profiler.repeated(site, repeats.taken)
                 for handle in results:
-                    handle.site = site
+                    handle.stamp = site
                 tensors.update(zip([id_] if template.results == 1 else ids, results, strict=True))
                 self._require_within_reason(len(tensors) - room)
                 continue
@@ -274,10 +274,11 @@ class Interpreter:
                     self._require_within_reason(len(tensors) - room)
             if template.results == 1:
                 tensors[id_] = handle = results[0]
-                handle.site = site
+                if failures.latest is None:  # a failed result holds no memory, and must take little
+                    handle.stamp = site
             elif ids:
                 for handle in results:
-                    handle.site = site
+                    handle.stamp = site
                 tensors.update(zip(ids, results, strict=True))
         self.ops += limits.BATCH_OPS.value - ops_left
 
@@ -312,7 +313,7 @@ class Interpreter:
             if not has_room:
                 limits.TENSORS.check(limits.TENSORS.value + 1)
             self.tensors[id_] = self._engine.create(self.failures.account, spec, contents.data)
-            self.tensors[id_].site = site
+            self.tensors[id_].stamp = site
         except Exception as exception:  # noqa: BLE001
             error = errors.in_op(self._engine.explain(exception), "asarray")
             self.tensors[id_] = self.failures.tensor(self.failures.new(error, site), spec)

@@ -49,7 +49,7 @@ def describe(name: str, spec: Tensor, storage: Storage | None) -> tensor_pb2.Ten
 def describe_named(name: str, handle: Handle) -> tensor_pb2.Tensor:
     """A name's tensor, with its version and any mark."""
     message = describe(name, handle.spec, storage := handle.storage)
-    message.version, message.keep_on_failed_write = handle.version, storage.share().keeps
+    message.version, message.keep_on_failed_write = handle.stamp, storage.share().keeps
     if (failure := storage.failure) is not None:
         message.mark.reason, message.mark.session = failure.error.reason, failure.session_number
         message.mark.message = errors.clip(str(failure.error), _MARK_BYTES)

@@ -132,7 +132,7 @@ class Names:
         """Raise `ConflictError` unless each name has that version. This needs no lock."""
         for name, expected in versions.items():
             handle = self.tensors.get(name)
-            if (found := handle.version if handle else 0) != expected:
+            if (found := handle.stamp if handle else 0) != expected:
                 raise errors.ConflictError(
                     "'{name}' has version {version}, and not {expected}"
                     + " (0 stands for a name that is not in use)" * (not (found and expected))
@@ -169,12 +169,13 @@ class Names:
                 handle.storage.drop()
             raise
         for name, handle in zip(names, handles, strict=True):
-            if name in self.tensors:
-                self._remove(name)
-            sharing, handle.version = handle.storage.share(), next(self._versions)
+            sharing, handle.stamp = handle.storage.share(), next(self._versions)
             sharing.name, sharing.names = name, sharing.names + 1
-            self.tensors[name] = handle
+            # In one step, since a reader that has no lock must never find the name gone.
+            old, self.tensors[name] = self.tensors.get(name), handle
             self._account.tensors += 1
+            if old is not None:
+                self._release(old)
 
     def assign(
         self,
@@ -226,7 +227,9 @@ class Names:
         return removed
 
     def _remove(self, name: str) -> None:
-        storage = self.tensors.pop(name).storage
-        storage.share().names -= 1
-        storage.drop()
+        self._release(self.tensors.pop(name))
+
+    def _release(self, handle: Handle) -> None:
+        handle.storage.share().names -= 1
+        handle.storage.drop()
         self._account.tensors -= 1

@@ -76,8 +76,8 @@ class Requests:
                 self._weigh(_LARGEST, reply)
 
     def _weigh(self, most: int, reply: pb.Reply) -> None:
-        tensors = self._state.tensors.copy()
-        report = self._lock.outside(holdings.report, tensors, self._identity.names, most)
+        tensors, names = self._state.tensors, self._identity.names
+        report = self._lock.outside(holdings.report, [*tensors], [*tensors.values()], names, most)
         reply.memory.CopyFrom(report)
 
     def _new_ids(self, batch: pb.Batch, kind: str) -> list[int]:
@@ -154,7 +154,7 @@ class Requests:
     def _lookup(self, request: pb.Lookup, reply: pb.Reply) -> None:
         limits.TENSORS.check(self._identity.account.tensors + 1)
         handle = self._state.tensors[request.id] = self._identity.names.find(request.name).another()
-        handle.site = self._site
+        handle.stamp = self._site
         add_contents(reply, handle.spec)
 
     def _load(self, request: pb.Load, reply: pb.Reply) -> None:
@@ -178,7 +178,7 @@ class Requests:
         self._state.tensors.update(zip(ids, handles.values(), strict=True))
         reply.names.extend(handles)
         for handle in self._lock.paced(handles.values()):
-            handle.site = self._site
+            handle.stamp = self._site
             add_contents(reply, handle.spec)
 
     def _save(self, request: pb.Save, reply: pb.Reply) -> None:

@@ -128,7 +128,7 @@ class Trace:
         if outputs is None:
             return False
         for id_, handle, site in zip(self._outputs(ids), outputs, self._sites):  # noqa: B905
-            tensors[id_], handle.site = handle, site
+            tensors[id_], handle.stamp = handle, site
         for id_ in self._freed(ids):
             if (freed := tensors.pop(id_, None)) is not None:  # unless the session has closed
                 freed.storage.drop()

@@ -12,7 +12,12 @@ import tensorwire as tw
 from support.harness import clean_environment, typed
 from support.services import failed
 from tensorwire import errors
+from tensorwire_api.schema.spec import Tensor
 from tensorwire_api.v1 import service_pb2 as pb
+from tensorwire_server.memory.accounts import Account
+from tensorwire_server.memory.fair_lock import FairLock
+from tensorwire_server.memory.storage import Handle, Storage
+from tensorwire_server.sessions.names import Names
 
 APPENDER = """
 import sys, tensorwire as tw
@@ -247,3 +252,14 @@ def test_the_latest_publish_of_a_storage_sets_what_a_failed_write_does(session):
     m += failed()
     with pytest.raises(errors.IndexOutOfRangeError):
         m.numpy()
+
+
+def test_a_name_that_is_being_replaced_is_never_missing_to_a_reader_with_no_lock():
+    class Watched(Storage):
+        def drop(self):
+            seen.append("a" in names.tensors)
+
+    names, spec, seen = Names(FairLock(), account := Account(None)), Tensor((), np.dtype("f8")), []
+    for _ in range(2):
+        names.bind(["a"], [Handle(Watched(spec, account), spec)], replace=True)
+    assert (seen, account.tensors) == ([True], 1)
