@@ -22,7 +22,7 @@ from tensorwire._jit.independence import require_independent
 from tensorwire._jit.spans import Spans, require_rows_apart
 from tensorwire._jit.trace import Trace
 from tensorwire._numpy.random.generator import Generator
-from tensorwire._session.connect import default_session
+from tensorwire._session.connect import default_session, successor
 from tensorwire._session.device import Device
 from tensorwire._session.recording import forbid_waiting
 from tensorwire._session.session import Session
@@ -246,6 +246,7 @@ class PublishedFunction:
 
         An argument that is not on the server takes its parameter's dtype, if it is of that kind.
         """
+        self._session = successor(self._session)
         try:
             return self._call(values, named)
         except (errors.SignatureError, errors.DTypeError):  # perhaps it has been replaced
@@ -282,6 +283,7 @@ class PublishedFunction:
         if first_handle(value) is not None:
             x = asarray(value)._place(self._session)
             if x.device.session is not self._session:
+                x.device.session._require_usable()  # a loss can cause a mismatch
                 raise errors.DeviceMismatchError("it is in another session than the function")
             del (x._named or [])[1:]  # `iteration.drop_note`, since the function may write it
             return x  # type: ignore[no-any-return]

@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tensorwire_api import dtypes
 from tensorwire_api.ops import order_statistics
 from tensorwire_api.ops.order_statistics import PICKING, require_fraction, row_bytes
@@ -16,6 +18,8 @@ from tensorwire_api.schema.spec import Ints, Tensor
 from tensorwire_server.backends.base import Namespace, NDArray
 from tensorwire_server.kernels.registry import kernel
 from tensorwire_server.kernels.scans import scan
+
+_LONG_ROW, _FEW = 2**14, 256  # for `top_k` to sift: elements of a row, and for each one chosen
 
 # Alpha and beta of the continuous estimators in Hyndman and Fan (1996).
 _PLOTTING_POSITIONS = {
@@ -157,6 +161,21 @@ def _top_indices(xp: Namespace, rows: NDArray, k: int, largest: bool) -> NDArray
     return xp.take_along_axis(indices, order, 1)[:, ::step]
 
 
+def _sifted_top_indices(row: NDArray, k: int, largest: bool) -> NDArray:
+    """The same for a few of one long row, on a CPU, where this is ten times as fast.
+
+    The `k`th best of a sample is no better than the row's own, so all that is worse can go first.
+    """
+    sample = np.sort(row[:: math.isqrt(len(row) // k)])
+    bar = sample[-k if largest else k - 1]
+    is_left = ~(row < bar if largest else row > bar)  # so that a NaN on either side stays
+    if np.count_nonzero(is_left) > len(row) // 8:  # ties or NaNs, whose copies are not charged for
+        return _top_indices(np, row[None], k, largest)[0]
+    step = -1 if largest else 1
+    left = np.flatnonzero(is_left)[::step]
+    return left[np.argsort(row[left], kind="stable")[::step][:k]]
+
+
 @kernel(order_statistics.top_k)
 def top_k(
     xp: Namespace, x: NDArray, /, k: int, axis: int, *, largest: bool, result: tuple[Tensor, ...]
@@ -164,8 +183,12 @@ def top_k(
     found = [xp.empty(each.shape, each.dtype) for each in result]
     x, values, indices = (each.swapaxes(axis, -1) for each in (x, *found))
     for index in slices(x.shape[:-1], row_bytes(x.shape[-1], x.dtype, k)):
-        rows = x[index].astype(dtypes.widened(x.dtype), order="C").reshape(-1, x.shape[-1])
-        top, shape = _top_indices(xp, rows, k, largest), indices[index].shape
-        indices[index] = top.reshape(shape)
+        rows = x[index].astype(dtypes.widened(x.dtype), order="C", copy=False)
+        rows = rows.reshape(-1, x.shape[-1])
+        if xp is np and rows.shape[1] >= max(_LONG_ROW, _FEW * k):
+            top = np.stack([_sifted_top_indices(row, k, largest) for row in rows])
+        else:
+            top = _top_indices(xp, rows, k, largest)
+        indices[index] = top.reshape(shape := indices[index].shape)
         values[index] = xp.take_along_axis(rows, top, 1).reshape(shape)
     return found
