@@ -52,10 +52,15 @@ async function read(name) {
 async function matrix() {
   const found = await unless(grpc.status.NOT_FOUND, call("GetTensor", { name: NAME }));
   if (found) return found;
-  const { files } = await call("ListFiles", { pageToken: FOLDER });
-  const path = files.findLast((each) => each.path.startsWith(FOLDER))?.path;
+  let path;
+  let page = { nextPageToken: "" };
+  do {
+    page = await call("ListFiles", { pageToken: page.nextPageToken });
+    path = page.files.findLast((each) => each.path.startsWith(FOLDER))?.path ?? path;
+  } while (page.nextPageToken);
   if (!path) throw new Error("there is no matrix yet");
   // Version 0 means "not in use", so this never replaces what another client has just brought back.
+  // A server that is shutting down also says ABORTED, and then the next call fails.
   await unless(grpc.status.ABORTED, call("LoadFile", { path, name: NAME, ifVersions: { [NAME]: 0 } }));
   return call("GetTensor", { name: NAME });
 }

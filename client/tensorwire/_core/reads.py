@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tensorwire._core.array import Array
 from tensorwire._core.handle import Handle, values_of
 from tensorwire._session.connect import default_session
-from tensorwire._session.defaults import CHOSEN, OPEN
+from tensorwire._session.defaults import CHOSEN, OPEN, take_lost_write
 from tensorwire._session.pending import Pending, SafeFuture, in_event_loop
 from tensorwire._session.recording import forbid_waiting
 from tensorwire._session.session import Session
@@ -85,10 +85,19 @@ def synchronize(*arrays: Array) -> None:
         ids.setdefault(x.device.session, []).append(x._id)
     for session, own in ids.items():
         session._synchronize(own)
+        # A write that left no mark is reported once, and another thread may have had it.
+        if any(x._named and x._named[0] for x in arrays):
+            if (reply := session._unheard.first_owed(of_write=True)) is not None:
+                raise session._heard(reply)
 
 
 def untold_loss() -> Session | None:
-    """The default session, if it has been lost with work queued, and nobody has heard of that."""
+    """The default session, if it has been lost with work queued, and the caller has not heard.
+
+    One that the caller has written through counts even if another caller has had it replaced.
+    """
+    if (written := take_lost_write()) is not None:
+        return written
     for session in () if CHOSEN.get() else OPEN[-1:]:
         if session._link.lost_work and not session._failure_reported:
             return session

@@ -6,8 +6,9 @@ enough, since the server skips work whose result has been dropped by then.
 
 from __future__ import annotations
 
+import inspect
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from time import perf_counter
@@ -108,6 +109,14 @@ class _Stopwatch:
         """Time one call. The first shows which other sessions the results are in."""
         waited, began = THREAD.waited, perf_counter()
         result = self._f(*self._args)
+        if is_first and (
+            inspect.iscoroutine(result) or isinstance(result, Iterator | AsyncIterator)
+        ):
+            raise errors.SignatureError(
+                "benchmark: the function gives a {type}, whose work would not run; give a plain "
+                "function that returns its arrays",
+                type=type(result).__name__,
+            )
         client = perf_counter() - began - (THREAD.waited - waited)
         server = self._wait_for([*self._busy, *(_sessions_in(result) if is_first else ())])
         return _Run(perf_counter() - began, client, server, result is None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from tensorwire_api.errors import printable
@@ -17,7 +18,9 @@ def size(count: int) -> str:
 
 def relative(place: str) -> str:
     """A `file:line`, without the working directory."""
-    return printable(place.removeprefix(os.path.join(os.getcwd(), "")))
+    with contextlib.suppress(OSError):  # it has been removed
+        place = place.removeprefix(os.path.join(os.getcwd(), ""))
+    return printable(place)
 
 
 def code(source: str) -> str:

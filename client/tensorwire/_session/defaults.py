@@ -19,6 +19,33 @@ CHOSEN: ContextVar[tuple[Session, ...]] = ContextVar("tensorwire_default", defau
 The first stays the default even once it is closed, so that no op strays into another thread's.
 """
 
+_WRITTEN: ContextVar[list[Session]] = ContextVar("tensorwire_written")
+"""The replaceable session through which this thread or task has written to a name, if any.
+
+A list, so that a task which synchronizes does so also for the code that started it.
+"""
+
+
+def note_write(session: Session) -> None:
+    """The caller has queued a write to a named tensor. A loss that it has yet to hear of stays."""
+    if session._is_implicit and not any(each._link.lost_work for each in _WRITTEN.get([])):
+        _WRITTEN.set([session])
+
+
+def forget_write(session: Session) -> None:
+    """The caller is hearing of that session's loss."""
+    if session in _WRITTEN.get([]):
+        _WRITTEN.set([])
+
+
+def take_lost_write() -> Session | None:
+    """That session, if it has been lost with work queued. The caller is then taken to know."""
+    written = _WRITTEN.get([])
+    lost = next((each for each in written if each._link.lost_work), None)
+    if lost is not None:
+        written.clear()
+    return lost
+
 
 def put_on_top(session: Session) -> None:
     """Make a session the default until it is closed: the process's, and this thread's or task's."""

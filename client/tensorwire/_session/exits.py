@@ -12,7 +12,7 @@ import os
 import sys
 import threading
 
-from tensorwire._session.defaults import CHOSEN, OPEN
+from tensorwire._session.defaults import CHOSEN, OPEN, note_write
 from tensorwire._session.pending import serves_loop
 from tensorwire._session.queue import NAMED_WRITE
 from tensorwire._session.session import Session
@@ -38,6 +38,7 @@ def after_named_write(session: Session) -> None:
     A wait would stop an event loop, so a program that awaits the session has to await that too.
     """
     session._queue.records.append(NAMED_WRITE)
+    note_write(session)
     if _may_end_unannounced() and session._private is None and session._link.may_wait():
         if not serves_loop():
             session._ask()

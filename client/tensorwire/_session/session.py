@@ -20,7 +20,7 @@ from tensorwire._session.defaults import OPEN
 from tensorwire._session.device import Device, DeviceInfo
 from tensorwire._session.ledger import Ledger
 from tensorwire._session.pending import Pending, Worker, in_thread, serves_loop
-from tensorwire._session.threads import Threads
+from tensorwire._session.threads import AT_ONCE, Threads
 from tensorwire._session.transport.backoff import pauses
 from tensorwire._session.transport.channel import Channel
 from tensorwire._session.transport.link import Link
@@ -54,7 +54,6 @@ _GOODBYE_SECONDS = 2.0
 _TRIES, _LONGEST_PAUSE = 12, 1.0  # about six seconds of pauses in all
 _MOST_BREAKS = 1000
 _PLAN_WORDS = 50_000  # of the keys, templates and results of all cached plans
-_THREADS = 16  # awaitable calls that run at once; the rest wait in line
 _BINDING = frozenset(("lookup", "load", "call_published"))  # requests that make arrays
 
 
@@ -93,7 +92,7 @@ class Session(_Extensions):
         self._next_cancel = itertools.count(1).__next__
         self._reader = Worker()  # finishes the futures of `read_async`
         self._abandoned_reads: set[Future[Any]] = set()
-        self._threads = Threads(_THREADS)
+        self._threads = Threads(AT_ONCE)
         may_return = private.is_running if private else lambda: True
         # With no plans, every op takes the slow path, which is where a dead session is noticed.
         self._link = Link(self._channel, self._plans.clear, may_return)
@@ -253,6 +252,7 @@ class Session(_Extensions):
             raise _closed_error()
         if self._link.failure is not None:
             self._failure_reported = True
+            defaults.forget_write(self)
             last_words = errors.AbortedError | errors.DeviceLostError
             if isinstance(self._link.failure, last_words) and not serves_loop():
                 # By now another server may have taken its place.
@@ -284,6 +284,7 @@ class Session(_Extensions):
             reply = pending.take()
         except errors.Error:
             self._failure_reported = True
+            defaults.forget_write(self)
             raise
         if ledger and began:
             ledger.waited(began, reply.profiled_seconds)
@@ -413,6 +414,11 @@ class Session(_Extensions):
     def _retire(self) -> None:
         """Let go of a lost session without closing it, so that its arrays keep their error."""
         self._unlist()
+        if isinstance(last := self._link.failure, errors.AbortedError | errors.DeviceLostError):
+            # Its words would mislead once another server has taken its place.
+            self._link.failure = errors.SessionLostError(
+                "the session was lost, and its tensors are gone: {cause}", cause=last
+            )
         try:
             self._tell_of_losses()
         finally:

@@ -19,6 +19,8 @@ from tensorwire._session.pending import Pending, SafeFuture
 
 T = TypeVar("T")
 
+AT_ONCE = 16
+"""The awaitable calls that one session runs at once. The rest wait in line."""
 _IDLE_SECONDS = 1.0
 
 

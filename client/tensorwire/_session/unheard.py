@@ -47,6 +47,7 @@ class Unheard:
         """To named tensors."""
         self.is_heard = True
         """False once the errors that are raised will be suppressed."""
+        self._owed_writes: deque[pb.Reply] = deque(maxlen=_MOST)
         self._lock = threading.RLock()  # a finalizer may run in a thread that holds it
         self._awaited: list[Pending[pb.Reply]] = []
         self._failed: list[pb.Reply] = []
@@ -77,6 +78,8 @@ class Unheard:
         if reply.first_report and (site := reply.call_site or reply.site):
             if (tag := sites.tag_of(site)) != asker:
                 self._owed.append((sites.LIVES[tag], reply))
+                if any(_same(write, reply) for write in self.failed_writes.copy()):
+                    self._owed_writes.append(reply)
 
     def first(self) -> pb.Reply | None:
         """The oldest that was given up, and has come with an op's error."""
@@ -84,10 +87,11 @@ class Unheard:
             self._sift()
             return self._failed[0] if self._failed else None
 
-    def first_owed(self) -> pb.Reply | None:
-        """The oldest that brought another thread an error of this thread's."""
+    def first_owed(self, *, of_write: bool = False) -> pb.Reply | None:
+        """The oldest that brought another thread this thread's error, perhaps only of a write."""
         life = sites.THREAD.life
-        return next((reply for owner, reply in self._owed.copy() if owner() is life), None)
+        mine = (reply for owner, reply in self._owed.copy() if owner() is life)
+        return next((x for x in mine if not of_write or x in self._owed_writes.copy()), None)
 
     def forget(self, heard: pb.Reply) -> None:
         """Drop those with the same error as a reply that this thread is getting."""

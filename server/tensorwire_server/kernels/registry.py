@@ -203,19 +203,21 @@ def _bind(function: Compute, widen: tuple[DType, ...], call: Call, xp: Namespace
     return Bound(compute, bound.scratch, sized if any_size else None, Style.SIZED)
 
 
+def _holds_int(value: Any) -> bool:
+    parts = (value.start, value.stop, value.step) if type(value) is slice else value
+    return any(map(_holds_int, parts)) if type(parts) is tuple else type(value) is int
+
+
 def _takes_bounds(call: Call) -> bool:
     """Whether the kernel uses bounds from its settings, which are those of this one call.
 
     A `shape` does not count, since kernels take it from `result`.
     """
-
-    def holds_int(value: Any) -> bool:
-        parts = (value.start, value.stop, value.step) if type(value) is slice else value
-        return any(map(holds_int, parts)) if type(parts) is tuple else type(value) is int
-
     parameters = call.op.signature.parameters.values()
     return any(
-        holds_int(call.arguments[p.name]) for p in parameters if p.type.bounds and p.name != "shape"
+        _holds_int(call.arguments[p.name])
+        for p in parameters
+        if p.type.bounds and p.name != "shape"
     )
 
 

@@ -28,6 +28,14 @@ from tensorwire_server.runtime.plans import Plan, slot_of
 _MOST_UNREPORTED, _MOST_SHARED = 1024, 256
 
 
+class LookupSite(int):
+    """The `stamp` of a handle that a lookup has made."""
+
+
+def _is_looked_up(handle: Handle) -> bool:
+    return type(getattr(handle, "stamp", None)) is LookupSite
+
+
 class Failures:
     """One session's failures. The caller holds the server's lock."""
 
@@ -43,8 +51,9 @@ class Failures:
         self.engine, self.account, self.on_failure = engine, account, on_failure
         self.unreported: dict[Failure, None] = {}
         """Those that no reply has carried yet, oldest first."""
-        self.unmarked: dict[Failure, set[Storage]] = {}
-        """Those of writes that left no mark, with their targets, until a wait has reported them."""
+        self.unmarked: dict[Failure, set[tuple[Storage, Handle | None]]] = {}
+        """Those of writes that left no mark, until a wait has reported them: each with its targets,
+        and the lookups through which it wrote to them, where that is known."""
         self.latest: Failure | None = None
         """That of the latest op, if it failed."""
         self.named_write: Failure | None = None
@@ -70,19 +79,34 @@ class Failures:
         self.latest = failure
         return failure
 
-    def mark(self, written: Storage, failure: Failure, *, untouched: bool) -> None:
+    def mark(self, written: Handle, failure: Failure, *, untouched: bool) -> None:
         """Mark the target of a write that has failed. `untouched` says that no byte has changed."""
-        sharing = written.target.sharing
+        sharing = written.storage.target.sharing
         kept = untouched and sharing is not None and sharing.keeps
         if not kept:
-            written.fail_write(failure)
-        if sharing is None or isinstance(failure.error, errors.CancelledError):
-            return
-        self.named_write = self.named_write or failure
+            written.storage.fail_write(failure)
+        if sharing is not None and not isinstance(failure.error, errors.CancelledError):
+            self.named_write = self.named_write or failure
         if kept:
-            self.unmarked.setdefault(failure, set()).add(written.target)
+            through = written if _is_looked_up(written) else None
+            self.unmarked.setdefault(failure, set()).add((written.storage.target, through))
             if len(self.unmarked) > _MOST_UNREPORTED:
                 del self.unmarked[next(iter(self.unmarked))]
+
+    def unmarked_for(self, asked: Sequence[Handle]) -> Failure | None:
+        """The oldest failure of a write to one of these that left no mark; with none, to any.
+
+        Requests that share a session each have their own lookup, and hear only of their own writes.
+        """
+        if not asked:
+            return next((x for x in self.unmarked if x.error.reason != "CANCELLED"), None)
+        storages, own = {x.storage for x in asked}, set(asked)
+        open_to_all = {x.storage for x in asked if not _is_looked_up(x)}
+        for failure, writes in self.unmarked.items():
+            for storage, through in writes:
+                if storage in (open_to_all if through else storages) or through in own:
+                    return failure
+        return None
 
     def of(self, exception: Exception, site: int, op: Op | None) -> Failure:
         """The failure that an exception stands for: an inherited one, or a new one."""
@@ -117,7 +141,7 @@ class Failures:
                 failure = self.new(failure.error, site)  # the writer's thread must hear of it too
             # Our own checks all come before a write. A library or a device may fail half-way.
             untouched = isinstance(raised or exception, errors.Error | StoredError)
-            self.mark(operands[plan.written].storage, failure, untouched=untouched)
+            self.mark(operands[plan.written], failure, untouched=untouched)
             return []
         specs = [sized[0]] if plan.call.single else plan.specs
         return [

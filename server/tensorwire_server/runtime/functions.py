@@ -55,7 +55,7 @@ def fail_call(
     op, site = (node.form.call.op, node.site) if node else (None, site)
     failure = failures.of(exception, site, op)
     for place in defined.written:
-        failures.mark(inputs[place].storage, failure, untouched=not started)
+        failures.mark(inputs[place], failure, untouched=not started)
     given = dict(zip(defined.function.inputs, inputs, strict=True))
     return [
         Handle(FailedView(x.spec, failures.account, given[x.buffer].storage, failure), x.spec)

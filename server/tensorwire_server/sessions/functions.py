@@ -171,7 +171,7 @@ class Functions:
         inputs = [each for each in operands if type(each) is Handle]
         for place, handle in enumerate(inputs):
             if entry is not None and entry.writes >> place & 1:
-                self._failures.mark(handle.storage, failure, untouched=True)
+                self._failures.mark(handle, failure, untouched=True)
         return [self._failures.tensor(failure) for _ in range(template.results)]
 
 

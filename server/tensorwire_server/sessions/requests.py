@@ -8,6 +8,7 @@ from tensorwire_api import errors, limits
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import status
 from tensorwire_server.memory.storage import Failure, Handle, Progress, StoredError
+from tensorwire_server.runtime.failures import LookupSite
 from tensorwire_server.serving.catalog import describe
 from tensorwire_server.sessions import holdings, loading, publishing
 from tensorwire_server.sessions.control import Control
@@ -121,17 +122,16 @@ class Requests:
         limits.SEQUENCE_ITEMS.check(len(request.ids))
         self._engine.synchronize()
         reply.busy_seconds = self._busy()
-        asked = set()
+        asked = []
         for id_ in self._lock.paced(request.ids):
-            asked.add(storage := self._state.find(id_).storage)
-            storage.check()
+            asked.append(self._state.find(id_))
+            asked[-1].storage.check()
         if not request.ids:
             self._control.require_wanted()  # the work that it waited for may have been dropped
             if self._failures.unreported:
                 raise StoredError(next(iter(self._failures.unreported)))
-        for failure, targets in self._failures.unmarked.items():
-            if not (asked and asked.isdisjoint(targets)):
-                raise StoredError(failure)
+        if self._failures.unmarked and (failure := self._failures.unmarked_for(asked)):
+            raise StoredError(failure)
 
     def _cancel_ends(self, request: pb.CancelEnds, reply: pb.Reply) -> None:
         self._control.cancel(ended=request.number)
@@ -154,7 +154,7 @@ class Requests:
     def _lookup(self, request: pb.Lookup, reply: pb.Reply) -> None:
         limits.TENSORS.check(self._identity.account.tensors + 1)
         handle = self._state.tensors[request.id] = self._identity.names.find(request.name).another()
-        handle.stamp = self._site
+        handle.stamp = LookupSite(self._site)
         add_contents(reply, handle.spec)
 
     def _load(self, request: pb.Load, reply: pb.Reply) -> None:

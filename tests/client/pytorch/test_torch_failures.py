@@ -1,5 +1,6 @@
 """Whatever goes wrong is a Python exception, and the program can go on."""
 
+import psutil
 import pytest
 import torch
 from torch import nn, optim
@@ -74,6 +75,18 @@ print(*(after - first for after, first in zip(sizes(), before)))
     on_device, *resident = map(int, train(server, code, server.process.pid))
     assert on_device == 0
     assert max(resident) < 4 * 2**20
+
+
+def test_ever_new_batch_sizes_leave_the_servers_memory_flat(start_server):
+    server, sizes = start_server(), []
+    with tw.connect(server.address):
+        model = mlp().to(DEVICE)
+        optimizer = optim.SGD(model.parameters())
+        for count in range(600):
+            rows = 20 + count % 100  # more sizes than a function keeps traces for
+            step(model, optimizer, torch.randn(rows, 6), torch.randint(4, (rows,)))
+            sizes.append(psutil.Process(server.process.pid).memory_info().rss)
+    assert sizes[-1] - sizes[300] < 8 * 2**20
 
 
 def test_a_lost_server_is_an_exception_in_forward_and_in_backward(start_server):

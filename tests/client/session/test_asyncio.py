@@ -190,6 +190,27 @@ def test_drain_holds_a_producer_back_and_its_ops_never_block(gated):
         assert run(main(session))[0].tolist() == [12_000] * 4
 
 
+def test_other_tasks_uploads_do_not_take_the_room_that_drain_gave(gated):
+    async def main(session):
+        x = tw.zeros(4)
+        with stuck(gated):
+            reads = [tw.read_async(x) for _ in range(12)]  # which fill the stream's window
+            await session.drain()
+            uploads = asyncio.gather(*(tw.asarray_async(np.ones(MIB // 8)) for _ in range(6)))
+            while not session._link._backed_up(1):
+                assert not uploads.done()
+                await asyncio.sleep(0.001)
+            session._timeout = 1  # so that a blocked loop is an error
+            for _ in range(1500):
+                x = x + 1
+            session._timeout = None
+        await asyncio.gather(uploads, *reads)
+        return await tw.read_async(x)
+
+    with tw.connect(gated.address) as session:
+        assert run(main(session))[0].tolist() == [1500] * 4
+
+
 def test_drain_times_out_and_learns_of_a_loss(gated):
     async def fill(session):
         for _ in range(1000):

@@ -65,8 +65,28 @@ def test_a_replacement_does_not_hide_that_a_write_was_lost(
         with pytest.raises(errors.SessionLostError):
             tw.synchronize() if then == "synchronize" else asyncio.run(tw.synchronize_async())
     assert float(tw.lookup("count")) == 0
+    if then == "replace":
+        with pytest.raises(errors.SessionLostError):
+            tw.synchronize()
     tw.synchronize()
     assert ("may not have arrived" in capfd.readouterr().err) is (then == "replace")
+
+
+def test_a_writer_hears_of_a_loss_that_another_thread_met_first(gated, implicit, monkeypatch):
+    monkeypatch.setenv("TENSORWIRE_ADDRESS", gated.address)
+    tw.publish("count", count := tw.zeros(()))
+    with gated.gate.shut():
+        held = tw.sin(tw.zeros(100_000))
+        count += 1
+        gated.gate.await_kernel()
+        end_sessions(gated)
+        eventually(lambda: not held.device.session.alive)
+    with ThreadPoolExecutor(1) as other:
+        assert isinstance(other.submit(count.numpy).exception(), errors.SessionLostError)
+        other.submit(tw.synchronize).result()
+    with pytest.raises(errors.SessionLostError):
+        tw.synchronize()
+    tw.synchronize()
 
 
 @pytest.mark.slow
@@ -88,6 +108,7 @@ def test_a_worker_loses_at_most_one_request_to_a_restart(start_server, implicit,
     assert first in (7, "SESSION_LOST")
     assert rest == [7, 7, 7]
 
+    old = tw.lookup("a")
     server.process.terminate()  # which, unlike a kill, ends the session at once
     server.process.wait(30)
     eventually(lambda: request() == "SERVER_UNAVAILABLE")
@@ -95,6 +116,8 @@ def test_a_worker_loses_at_most_one_request_to_a_restart(start_server, implicit,
         assert {*pool.map(lambda _: request(), range(8))} == {"SERVER_UNAVAILABLE"}
         start_server(listen=server.address).call("CreateTensor", name="a", values=[5])
         assert {*pool.map(lambda _: request(), range(8))} == {5}
+    with pytest.raises(errors.SessionLostError, match="shutting down"):
+        old.numpy()
 
 
 def test_eight_threads_never_see_one_anothers_default_or_errors(server):

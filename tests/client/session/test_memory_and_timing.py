@@ -178,3 +178,16 @@ def test_benchmark_raises_the_functions_errors_and_refuses_bad_arguments(session
     for runs in 0, 1.5, "3":
         with pytest.raises(errors.InvalidValueError, match="runs is"):
             tw.benchmark(tw.ones, 1, runs=runs)
+
+
+def test_benchmark_refuses_a_function_whose_work_would_not_run(session):
+    with pytest.raises(errors.SignatureError, match="gives a generator"):
+        tw.benchmark(lambda x: (x + n for n in range(3)), tw.ones(1))
+
+
+def test_the_list_of_arrays_needs_no_working_directory(session, tmp_path, monkeypatch):
+    kept = tw.ones(1000)
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert f"{kept.shape}" in repr(session.memory())

@@ -206,6 +206,38 @@ def test_with_keep_a_failed_write_is_its_writers_error_alone(server, session, wr
     assert server.call("GetTensor", name="m")["keep_on_failed_write"]
 
 
+def test_with_keep_requests_that_share_a_session_hear_only_of_their_own_writes(session):
+    tw.publish("m", tw.zeros(3), on_failed_write="keep")
+    good, bad = tw.lookup("m"), tw.lookup("m")
+    bad[tw.asarray([7])] = good[tw.asarray([0])] = 5
+    tw.synchronize(good)
+    with pytest.raises(errors.IndexOutOfRangeError):
+        tw.synchronize(bad)
+
+
+def test_with_keep_a_writer_hears_even_if_another_thread_has_had_its_error(session):
+    tw.publish("m", m := tw.zeros(3), on_failed_write="keep")
+    m[tw.asarray([7])] = 5
+    with ThreadPoolExecutor(1) as other:
+        assert isinstance(other.submit(tw.synchronize, m).exception(), errors.IndexOutOfRangeError)
+    with pytest.raises(errors.IndexOutOfRangeError):
+        tw.synchronize(m)
+    tw.synchronize(m)
+
+
+def test_with_keep_a_cancelled_write_is_raised_for_its_array(gated):
+    with tw.connect(gated.address) as session:
+        tw.publish("m", m := tw.zeros(3), on_failed_write="keep")
+        with gated.gate.shut():
+            held = tw.sin(tw.zeros(100_000))
+            gated.gate.await_kernel()
+            m += 1
+            session.cancel()
+        with pytest.raises(errors.CancelledError):
+            tw.synchronize(m)
+        assert (m.tolist(), held.size) == ([0, 0, 0], 100_000)
+
+
 def test_with_keep_reading_the_failed_operand_does_not_hide_the_lost_write(session):
     tw.publish("m", m := tw.zeros(1), on_failed_write="keep")
     m[:] = bad = failed()

@@ -18,14 +18,15 @@ from typing import Any, cast
 import grpc
 
 from tensorwire._session import sites
-from tensorwire._session.pending import THREAD, LoopWaiter, Pending, in_thread
+from tensorwire._session.pending import THREAD, LoopWaiter, Pending, in_thread, serves_loop
 from tensorwire._session.queue import NAMED_WRITE, SEND_AT, Cut, OpRecord, Queue, Request
+from tensorwire._session.threads import AT_ONCE
 from tensorwire._session.transport.backoff import pauses
 from tensorwire._session.transport.channel import Channel
 from tensorwire._session.transport.lag import REPORT_SECONDS, LagReports
 from tensorwire._session.unheard import Unheard
 from tensorwire_api import errors
-from tensorwire_api.limits import MIB
+from tensorwire_api.limits import INLINE_BYTES, MIB
 from tensorwire_api.v1 import session_pb2 as pb
 from tensorwire_api.wire import protocol
 
@@ -35,6 +36,9 @@ _BACKLOG_REQUESTS = 2048  # these hold up only `drain`, since a thread waits for
 # Parts of a full backlog. `drain` waits from the first, so that the ops after it have the rest, and
 # is woken at the second, so that many coroutines are not all woken for room that only one can use.
 _DRAIN_FROM, _DRAIN_TO = 0.5, 0.25
+# What the threads of awaitable calls can queue behind an event loop's back: a backlog, and then an
+# inline upload each. It does not count against the loop's own ops.
+_THREADS_BYTES = _BACKLOG_BYTES + AT_ONCE * INLINE_BYTES.value
 _LINGER_SECONDS = 0.001
 _LOOK_SECONDS = 0.05  # between an idle sender's looks for frees, which ring no bell
 _LONGEST_PAUSE, _FIRST_TRY_SECONDS = 0.25, 0.4
@@ -102,8 +106,9 @@ class Link:
             return
         self.queue.wake(urgent=True)
         time.sleep(0)  # or the sender waits 5 ms for the GIL
-        if self._backed_up(allowance) and self.may_wait():
-            if not self._wait_while(lambda: self._backed_up(allowance), timeout):
+        spare = _THREADS_BYTES if serves_loop() else 0
+        if self._backed_up(allowance, spare) and self.may_wait():
+            if not self._wait_while(lambda: self._backed_up(allowance, spare), timeout):
                 raise errors.WaitTimeoutError(
                     "the server has taken no more ops for {timeout} s; this one stays queued",
                     timeout=timeout,
@@ -175,9 +180,9 @@ class Link:
             for waiter in woken:
                 waiter.give()
 
-    def _backed_up(self, part: float) -> bool:
+    def _backed_up(self, part: float, spare_bytes: int = 0) -> bool:
         """Whether more than that part of a full backlog waits to be sent."""
-        held = self.queue.bytes_in - self.queue.bytes_out
+        held = self.queue.bytes_in - self.queue.bytes_out - spare_bytes
         backlog = len(self.queue.records) > part * _BACKLOG_WORDS or held > part * _BACKLOG_BYTES
         return backlog and self.failure is None
 

@@ -38,8 +38,12 @@ class Schedule(NamedTuple):
 
 def schedule(function: Function, placements: Sequence[Placement], target: Target) -> Schedule:
     """Run the passes, for arguments that overlap as `placements` say."""
-    body, outputs, new = translate(function, placements, target)
+    body, outputs, new, first_blocks = translate(function, placements, target)
     body = arrange(linearize(inline(simplify(body), target.storing)), target)
+    # A buffer names its first block, which names the buffer. A busy server never gets round to
+    # collecting such cycles, so they are cut here.
+    for block in first_blocks:
+        block.clear()
     if target.tiles:
         body = tile(body, target.threads)
     return Schedule(body, outputs, new, *arena.assign(body, outputs, target.threads))

@@ -37,8 +37,8 @@ _OF_MEMORY = (
 
 def translate(
     function: functions.Function, placements: Sequence[Placement], target: Target
-) -> tuple[Block, list[Access], list[Buffer]]:
-    """The function's body, where each output lies, and the new buffers among those."""
+) -> tuple[Block, list[Access], list[Buffer], list[Block]]:
+    """The function's body, where each output lies, the new buffers among those, and every block."""
     translator = _Translator(target)
     shared: dict[int, Buffer] = {}
     for x, (first, offset) in zip(function.inputs, placements, strict=True):
@@ -56,7 +56,7 @@ def translate(
             output.buffer.slot, output.buffer.spec = len(placements) + len(new), x.buffer.spec
         if output.anchor:
             output.anchor.writes += 1  # as if written again, so that no pass takes it away
-    return body, outputs, new
+    return body, outputs, new, translator.blocks
 
 
 class _Translator(Builder):
@@ -64,6 +64,7 @@ class _Translator(Builder):
         super().__init__(target)
         self._dtypes = target.dtypes | {*dtypes.COMPLEX}
         self._kernels: dict[int, Bound] = {}
+        self.blocks: list[Block] = []
 
     def require_here(self, value: Value) -> None:
         if value.spec.device is not self.target.device:
@@ -71,6 +72,7 @@ class _Translator(Builder):
 
     def region(self, block: functions.Block) -> Block:
         outer, self.block = self.block, []
+        self.blocks.append(self.block)
         for item in block:
             if isinstance(item, Node):
                 self.node(item)
