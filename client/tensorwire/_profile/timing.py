@@ -138,6 +138,7 @@ def _sessions_in(value: Any) -> list[Session]:
 
 def _time(seconds: float) -> str:
     """With three digits, or as many as its whole part has."""
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
+    shown = float(f"{seconds:.3g}")  # which may round up into the next unit
+    scale, unit = (1, "s") if shown >= 1 else (1e3, "ms") if shown >= 1e-3 else (1e6, "us")
     value = seconds * scale
     return f"{value:,.{(value < 99.95) + (value < 9.995)}f} {unit}"
