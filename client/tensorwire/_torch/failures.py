@@ -24,9 +24,14 @@ LARGE_BYTES = 2**18
 """Smaller results are never waited for."""
 _MOST_UNREPORTED = 1024  # as many as the server keeps
 
-WRITTEN: weakref.WeakSet[Any] = weakref.WeakSet()
-"""The buffers that have been changed in place."""
+_written: set[weakref.ref[Any]] = set()
 _room: weakref.WeakKeyDictionary[Session, dict[int, int]] = weakref.WeakKeyDictionary()
+
+
+def note_write(buffer: Any) -> None:
+    """Remember a buffer that has been changed in place, for as long as it lives."""
+    # Not a `WeakSet`, whose callback is Python: a Ctrl-C that landed there would be ignored.
+    _written.add(weakref.ref(buffer, _written.discard))
 
 
 def confirm(x: Array, index: int) -> None:
@@ -66,7 +71,7 @@ def _recover_from(error: errors.Error, raised: Exception) -> Exception:
 
 def _recover() -> list[str]:
     """Clear the marks, and give the other errors that may have caused some of them."""
-    arrays = [each.array for each in [*WRITTEN] if each.array is not None]
+    arrays: list[Any] = [getattr(each(), "array", None) for each in _written.copy()]
     # A named tensor keeps its mark, which is for other sessions too.
     arrays = [x for x in arrays if type(x) is Array and not x._name_cell()[0]]
     others = []

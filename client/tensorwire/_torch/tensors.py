@@ -210,7 +210,7 @@ def target_of(tensor: Tensor) -> Array:
     """The view of a tensor that an op is about to change in place."""
     buffer = buffer_of(tensor.untyped_storage())
     if not buffer.is_written:
-        failures.WRITTEN.add(buffer)
+        failures.note_write(buffer)
         buffer.is_written = True
     return view_of(tensor, tensor.shape, tensor.stride(), writable=True)
 

@@ -11,7 +11,8 @@ from support.torch_models import DEVICE, close, mlp, step, twins
 
 TRAINING = """
 import os, random, signal, sys, threading, time, psutil, torch, tensorwire as tw, tensorwire.torch
-model = torch.nn.Sequential(torch.nn.Linear(64, 256), torch.nn.Dropout(), torch.nn.Linear(256, 4))
+from torch import nn
+model = nn.Sequential(nn.Linear(64, 256), nn.ReLU(inplace=True), nn.Dropout(), nn.Linear(256, 4))
 optimizer = torch.optim.AdamW(model.to("tensorwire").parameters(), 1e-4)
 def step():
     optimizer.zero_grad()
@@ -52,7 +53,7 @@ for _ in range(200):
             step()
     except KeyboardInterrupt:
         caught += 1
-torch.set_grad_enabled(True)
+        torch.set_grad_enabled(True)  # which an interrupted optimizer can leave off, on any device
 print(caught, 0 < step() < 9)
 """
     assert train(server, code) == ["200", "True"]
