@@ -10,7 +10,7 @@ from __future__ import annotations
 import difflib
 import heapq
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -256,7 +256,8 @@ class NotFoundError(Error, LookupError):
     def _among(cls, kind: str, name: str, known: Iterable[str]) -> Self:
         # Matching is quadratic in the length, so both the names and their number are bounded.
         # The list is made in one step, since another thread may be changing `known`.
-        by_start = {other[:40].lower(): other for other in list(islice(known, 1000))}
+        # `chain` keeps the making of its iterator inside that step.
+        by_start = {other[:40].lower(): other for other in list(islice(chain(known), 1000))}
         typed = name[:40].lower()
         pairs = {typed[n : n + 2] for n in range(len(typed))}
         likely = heapq.nlargest(_COMPARED, by_start, lambda x: sum(map(x.__contains__, pairs)))
